@@ -1,0 +1,90 @@
+"""What the pipeline reports. Field names are those of the HTTP API."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Decision = Literal["match", "no_match", "inconclusive"]
+Reason = Literal["extreme_pose", "occluded", "too_noisy", "too_sparse", "ambiguous", "multiple_faces"]
+RankBy = Literal["fused", "multimatcher", "regional"]
+
+# Left is the subject's own.
+REGIONS = ("forehead", "left_eye", "right_eye", "nose", "left_cheek", "right_cheek", "mouth")
+
+
+@dataclass(frozen=True)
+class Quality:
+    """How a scan was taken. Angles are in degrees, from the sensor's point of view."""
+
+    yaw: float
+    pitch: float
+    roll: float
+    resolution_mm: float
+    noise_mm: float
+    units: str
+    coverage: float  # share of the face that was measured and is not hidden
+    occlusion: float  # share of the face that something covers
+    fit_mm: float  # how far the visible surface lies from the fitted face
+    points: int
+    faces: int  # faces in view; the nearest is the one used
+    frames: int  # scans merged into this face
+
+
+@dataclass(frozen=True)
+class RegionQuality:
+    confidence: float
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Inspection:
+    quality: Quality
+    regions: dict[str, RegionQuality]
+    landmarks: dict[str, tuple[float, float, float]]  # in the scan's own coordinates and unit
+    reasons: list[Reason]  # why the scan is too poor to judge; empty when it will do
+
+
+@dataclass(frozen=True)
+class RegionScore:
+    score: float
+    posterior: float
+
+
+@dataclass(frozen=True)
+class Candidate:
+    rank: int
+    subject_id: str
+    false_accept_rate: float
+    scores: dict[str, float]
+    experts: dict[str, float]
+    regions: dict[str, RegionScore]
+    scan_key: int  # the subject's scan that scored best
+
+
+@dataclass(frozen=True)
+class Identification:
+    decision: Decision
+    subject_id: str | None
+    reasons: list[Reason]
+    candidates: list[Candidate]
+    regions: dict[str, RegionQuality]
+    quality: Quality
+    shortlist_size: int
+    model: str
+    timings_ms: dict[str, float]
+
+
+@dataclass(frozen=True)
+class RateCheck:
+    """Strangers' searches that matched at one promised rate."""
+
+    promised: float
+    matches: int
+    observed: float
+    upper_bound: float  # 95%, one-sided
+
+
+@dataclass(frozen=True)
+class Calibration:
+    searches: int
+    rates: list[RateCheck]
+    caution: float  # 1 or more: what the gallery's estimated false accept rates must be multiplied by
