@@ -1,0 +1,1 @@
+"""An OSDP card reader that turns a door's grants into card reads for an access panel."""

@@ -1,0 +1,57 @@
+"""Listens to a door's grants, and puts their expiry on this machine's clock, which may be wrong."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from urllib.parse import quote
+
+import httpx
+
+from app.osdp.reader import Grant
+from facemetry.cards import Card
+from facemetry.errors import InvalidRequest
+
+log = logging.getLogger(__name__)
+
+_MOST_LAG_S = 2.0
+_SILENCE_S = 10.0
+
+
+def listen(http: httpx.Client, door: str, present: Callable[[Grant], None]) -> None:
+    """Reconnect for ever. Raises only when the service refuses the key or knows no such door."""
+    while True:
+        try:
+            asked_at = time.monotonic()
+            with http.stream("GET", f"/v1/doors/{quote(door, '')}/grants", timeout=_SILENCE_S) as response:
+                if response.status_code in (401, 403, 404, 422):
+                    raise InvalidRequest(f"The service refused: {response.read().decode(errors='replace')}")
+                response.raise_for_status()
+                log.info("Listening to the grants of door %s.", door)
+                for grant in read_grants(response.iter_lines(), asked_at):
+                    present(grant)
+        except httpx.HTTPError as error:
+            log.warning("Lost the service: %s", error)
+        time.sleep(1)
+
+
+def read_grants(lines: Iterable[str], asked_at: float) -> Iterator[Grant]:
+    """Ends when the stream lags behind the service's clock, which it tells first and then now and again."""
+    ahead: float | None = None  # the service's clock minus ours, never underestimated
+    for line in lines:
+        if line.startswith(": time "):
+            told = datetime.fromisoformat(line.removeprefix(": time ")).timestamp()
+            seen = told - time.monotonic()
+            ahead = told - asked_at if ahead is None else max(ahead, seen)
+            if ahead - seen > _MOST_LAG_S:
+                log.warning("The stream of grants lags; reconnecting.")
+                return
+        elif line.startswith("data:") and ahead is not None:
+            grant = json.loads(line.removeprefix("data:"))
+            if grant["card"] is None:
+                log.warning("Event %s is a grant to someone without a card.", grant["event_id"])
+            else:
+                yield Grant(
+                    Card(**grant["card"]), datetime.fromisoformat(grant["expires_at"]).timestamp() - ahead
+                )

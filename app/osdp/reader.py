@@ -1,0 +1,190 @@
+"""The reader's side of the OSDP bus. It reports a card only over the secure channel, and only in time."""
+
+import logging
+import os
+import select
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+import osdp
+from osdp import commands, events
+
+from app.osdp.keyfile import load_key, save_key
+from app.osdp.lines import Opener
+from facemetry.cards import Card
+
+log = logging.getLogger(__name__)
+
+_SILENCE_S = 8.0  # OSDP's limit, after which a link counts as down
+_WIRE_S = 0.2  # the longest that a reply may take to reach the panel
+_TICK_S = 0.01
+
+# Panels light the LED and sound the buzzer of any reader, and some take a refusal as a fault.
+_CAPABILITIES = osdp.PDCapabilities(
+    [
+        (osdp.Capability.CardDataFormat, 1, 0),
+        (osdp.Capability.LEDControl, 1, 1),
+        (osdp.Capability.AudibleControl, 1, 1),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Grant:
+    card: Card
+    deadline: float  # on time.monotonic()
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() > self.deadline - _WIRE_S
+
+
+class Reader:
+    """Answers one panel. With no `key_file` yet, it only waits for the panel to install a key."""
+
+    def __init__(self, open_line: Opener, *, address: int, key_file: Path) -> None:
+        self._open_line = open_line
+        self._address = address
+        self._key_file = key_file
+        self._key = load_key(key_file)
+        self._waiting: deque[Grant] = deque()
+        self._offered: Grant | None = None  # in libosdp's queue, for the panel's next poll
+        self.secure = False
+
+    def present(self, grant: Grant) -> None:
+        """Safe to call from any thread."""
+        if self.secure:
+            self._waiting.append(grant)
+        else:
+            log.warning("Dropped a grant: there is no secure channel to the panel.")
+
+    def run(self, stop: threading.Event) -> None:
+        last_problem = ""
+        while not stop.is_set():
+            try:
+                with self._open_line() as descriptor:
+                    wire = _Wire(descriptor)
+                    while not stop.is_set():
+                        self._serve(wire, stop)
+            except OSError as error:
+                if str(error) != last_problem:
+                    log.warning("Waiting for the panel: %s", last_problem := str(error))
+                stop.wait(0.2)
+
+    def _serve(self, wire: "_Wire", stop: threading.Event) -> None:
+        """Run the bus until told to stop, or until the panel has installed the first key."""
+        key = self._key
+        flag = osdp.LibFlag.EnforceSecure if key else osdp.LibFlag.InstallMode
+        device = osdp.PeripheralDevice(
+            osdp.PDInfo(self._address, wire, scbk=key, flags=[flag]),
+            _CAPABILITIES,
+            osdp.LogLevel.Error,
+            command_handler=self._answer,
+            event_completion_handler=lambda _, status: self._settle(status, wire),
+        )
+        try:
+            # Not libosdp's own thread: expiry must be checked right before each poll is answered.
+            while not stop.is_set() and (key or not self._key):
+                wire.wait()
+                self._offer(device)
+                device.ctx.refresh()
+                self._set_secure(key is not None and device.is_sc_active())
+                while device.get_command(timeout=-1):  # libosdp keeps a copy of every command
+                    pass
+        finally:
+            self._set_secure(False)
+            device.flush_events()
+
+    def _set_secure(self, secure: bool) -> None:
+        if secure != self.secure:
+            log.info("The secure channel to the panel is %s.", "up" if secure else "down")
+            self._waiting.clear()
+            self.secure = secure
+
+    def _offer(self, device: osdp.PeripheralDevice) -> None:
+        if self._offered and (self._offered.expired or not self.secure):
+            device.flush_events()
+        while self._waiting and not self._offered:
+            grant = self._waiting.popleft()
+            if grant.expired:
+                log.warning("Dropped a grant: it had expired.")
+            elif device.submit_event(_card_read(grant.card)):
+                self._offered = grant
+
+    def _settle(self, status: osdp.CompletionStatus, wire: "_Wire") -> None:
+        grant, self._offered = self._offered, None
+        if grant and status is osdp.CompletionStatus.Ok:
+            wire.last_frame_carried(grant)
+            log.info("Reported a card to the panel.")
+        else:
+            log.warning("Dropped a grant: the panel did not collect it in time.")
+
+    def _answer(self, command: osdp.Command) -> osdp.Command | None:
+        match command:
+            case commands.Keyset(data=key):
+                try:
+                    save_key(self._key_file, key)
+                except OSError as error:
+                    log.error("Refused the panel's new key, which could not be saved: %s", error)
+                    raise osdp.NakError(osdp.NakCode.Record) from error
+                self._key = key
+                log.info("The panel installed a key; it is in %s.", self._key_file)
+            case commands.Status(type=osdp.StatusReportType.Local):
+                return commands.Status(type=command.type, report=bytes(2))  # no tamper, no power failure
+            case commands.Status() | commands.LED() | commands.Buzzer():
+                pass
+            case _:  # a new address or speed too: those are ours to set, and would not survive a restart
+                raise osdp.NakError(osdp.NakCode.Record)
+        return None
+
+
+def _card_read(card: Card) -> events.CardRead:
+    bits = card.bits
+    padding = -len(bits) % 8
+    data = (int(bits, 2) << padding).to_bytes((len(bits) + padding) // 8)
+    return events.CardRead(format=osdp.CardFormat.Wiegand, data=data, bits=len(bits))
+
+
+class _Wire(osdp.Channel):
+    """Keeps I/O errors out of libosdp's callbacks: `wait` raises them."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._received = bytearray()
+        self._heard_at = time.monotonic()
+        self._last_frame = b""
+        self._last_grant: Grant | None = None
+
+    def wait(self) -> None:
+        if select.select([self._descriptor], [], [], _TICK_S)[0]:
+            if not (data := os.read(self._descriptor, 1024)):
+                raise ConnectionError("it closed the line.")
+            self._received += data
+            self._heard_at = time.monotonic()
+        elif time.monotonic() - self._heard_at > _SILENCE_S:
+            raise TimeoutError("it is not polling.")
+
+    def last_frame_carried(self, grant: Grant) -> None:
+        self._last_grant = grant
+
+    def read(self, max_bytes: int) -> bytes:
+        data = bytes(self._received[:max_bytes])
+        del self._received[:max_bytes]
+        return data
+
+    def write(self, buf: bytes) -> int:
+        if buf != self._last_frame:
+            self._last_frame, self._last_grant = buf, None
+        elif self._last_grant and self._last_grant.expired:
+            # libosdp repeats its last reply to a panel that missed it, however long ago that was.
+            return len(buf)
+        try:
+            return os.write(self._descriptor, buf)
+        except OSError:
+            return -1  # not 0, after which libosdp would send the frame later
+
+    def flush(self) -> None:
+        self._received.clear()
