@@ -1,0 +1,1 @@
+"""Tells other systems what happened at a door: webhooks and MQTT."""

@@ -1,0 +1,128 @@
+"""Publishes attempts to an MQTT broker, and announces each door to Home Assistant as an event entity."""
+
+import json
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from facemetry.errors import InvalidRequest
+
+log = logging.getLogger(__name__)
+
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+class MqttPublisher:
+    """An attempt is published now or never: at QoS 0, not retained, and only to a broker that answers."""
+
+    def __init__(self, url: str, prefix: str) -> None:
+        broker = urlsplit(url)
+        if broker.scheme not in _PORTS or not broker.hostname:
+            raise InvalidRequest(
+                "FACEMETRY_MQTT_URL must look like mqtt://user:password@host:1883, or mqtts://."
+            )
+        self._prefix = prefix
+        self._lock = threading.Lock()
+        self._held: dict[int | None, tuple[str, str, float]] = {}  # topic, payload and deadline, by request
+        self._announced: set[str] = set()
+
+        self._client = client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
+        if broker.username:
+            client.username_pw_set(unquote(broker.username), unquote(broker.password or ""))
+        if broker.scheme == "mqtts":
+            client.tls_set_context()
+        client.on_socket_open = _give_up_quickly
+        client.on_connect = self._on_connect
+        client.on_connect_fail = lambda *_: log.warning("The MQTT broker cannot be reached.")
+        client.on_disconnect = self._on_disconnect
+        client.on_message = self._on_announcement
+        client.on_unsubscribe = self._on_answer
+        client.reconnect_delay_set(1, 5)
+        client.connect_async(broker.hostname, broker.port or _PORTS[broker.scheme], keepalive=15)
+        client.loop_start()
+
+    def publish(self, door: str, payload: Mapping[str, Any], deadline: float) -> None:
+        """`deadline` is in seconds since the epoch."""
+        # A stalled broker would take a message from its socket whenever it woke, and count the expiry from
+        # then. So ask it something harmless first, and publish on its answer.
+        with self._lock:
+            if self._client.is_connected():
+                _, request = self._client.unsubscribe(f"{self._prefix}/ping")
+                self._held[request] = (self._events_topic(door), json.dumps(payload), deadline)
+
+    def announce(self, list_doors: Callable[[], Collection[str]]) -> None:
+        """Bring the broker's discovery messages in step with the doors."""
+        if not self._client.is_connected():
+            return
+        with self._lock:  # before listing, so that a door which another replica just announced is in the list
+            announced = set(self._announced)
+        doors = set(list_doors())
+        for door in doors ^ announced:
+            config = json.dumps(self._entity(door)) if door in doors else ""
+            self._client.publish(self._config_topic(door), config, retain=True)
+            self._note(door, announced=door in doors)
+
+    def close(self) -> None:
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _events_topic(self, door: str) -> str:
+        return f"{self._prefix}/doors/{door}/events"
+
+    def _config_topic(self, door: str) -> str:
+        return f"homeassistant/event/{self._prefix}/{door}/config"
+
+    def _entity(self, door: str) -> dict[str, Any]:
+        unique = f"{self._prefix}_{door}"
+        return {
+            "name": "Access",
+            "unique_id": unique,
+            "state_topic": self._events_topic(door),
+            "event_types": ["granted", "denied"],
+            "icon": "mdi:face-recognition",
+            "device": {"identifiers": [unique], "name": door, "manufacturer": "Facemetry", "model": "Door"},
+            "origin": {"name": "Facemetry"},
+        }
+
+    def _note(self, door: str, *, announced: bool) -> None:
+        with self._lock:
+            (self._announced.add if announced else self._announced.discard)(door)
+
+    def _on_connect(self, client: Client, _: object, __: object, reason: ReasonCode, ___: object) -> None:
+        if reason.is_failure:
+            log.error("The MQTT broker refused the connection: %s.", reason)
+        else:
+            client.subscribe(self._config_topic("+"))
+
+    def _on_disconnect(self, *_: object) -> None:
+        with self._lock:
+            self._held.clear()
+            self._announced.clear()
+
+    def _on_announcement(self, _: Client, __: object, message: MQTTMessage) -> None:
+        self._note(message.topic.split("/")[-2], announced=bool(message.payload))
+
+    def _on_answer(self, client: Client, _: object, request: int, *__: object) -> None:
+        with self._lock:
+            topic, payload, deadline = self._held.pop(request, ("", "", 0.0))
+        # For brokers that queue QoS 0 for absent subscribers. They count in whole seconds, so round down.
+        if (seconds_left := int(deadline - time.time())) > 0:
+            properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+            properties.MessageExpiryInterval = max(1, seconds_left - 1)
+            client.publish(topic, payload, properties=properties)
+
+
+def _give_up_quickly(_: Client, __: object, connection: Any) -> None:
+    """Or the kernel would hold a grant through a network outage, and deliver it afterwards."""
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 2000)
