@@ -15,9 +15,18 @@ class Scan:
     triangles: (T, 3) int32 indices into `points`, all in range, or None for a point cloud.
     scale: mm per unit, or None when it must be worked out from the face.
     from_camera: the points are in a pinhole camera's frame: x right, y down, z away from the origin.
+    stored_points: how many the file held, missing and repeated ones included.
     """
 
     points: Floats
     triangles: Ints | None = None
     scale: float | None = None
     from_camera: bool = False
+    stored_points: int | None = None
+
+    def describe_points(self) -> str:
+        """For messages: "397 points", or "307,200 points (209,280 distinct and valid)"."""
+        kept = len(self.points)
+        if self.stored_points in (None, kept):
+            return f"{kept:,} points"
+        return f"{self.stored_points:,} points ({kept:,} distinct and valid)"

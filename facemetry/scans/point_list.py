@@ -1,0 +1,203 @@
+"""XYZ, PTS and CSV: one point a line, as scanners, scripts and spreadsheets save it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from facemetry.arrays import Array, Floats, kernel
+from facemetry.errors import UnreadableScan
+from facemetry.limits import MAX_POINTS, check_count
+from facemetry.scans.refusals import truncated, unrecognised
+from facemetry.scans.scan import Scan
+from facemetry.scans.text import (
+    BLANK,
+    COMMENT,
+    NEWLINE,
+    SEPARATOR,
+    bad_line,
+    byte_at,
+    column_slots,
+    dialect,
+    next_content,
+    parse_number,
+    refuse_cut_line,
+    skip_blanks,
+    skip_line,
+    skip_word,
+)
+
+_KIND = "point list"
+_SAMPLE_BYTES = 2**16
+_SAMPLE_ROWS = 30
+_MAX_COLUMNS = 32
+_QUOTE = ord('"')
+_NUMBER = re.compile(rb"[-+]?(\d[\d.,]*+(e[-+]?\d+)?|[.,]\d+|nan|inf)", re.IGNORECASE)
+_AXIS = re.compile(
+    rb"(?:[/#\s]*|.{0,40}[\s_.:])([xyz])(?:[\s_]*[(\[]?(?:mm|cm|m|in|coord\w*)[)\]]?)?", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    start: int
+    separator: bytes  # empty for runs of blanks
+    decimal: bytes
+    columns: list[int]
+    stated_count: int
+
+
+def read_point_list(data: bytes) -> Scan:
+    layout = _find_layout(data)
+    check_count(layout.stated_count)
+    kinds = dialect(decimal=layout.decimal, separator=layout.separator)
+    # A decimal comma can share a file with separating commas only inside quotes.
+    quoted = dialect(decimal=layout.decimal)
+    slots = column_slots(layout.columns, max(layout.columns) + 1)
+    points = np.empty((min(len(data) // 3, MAX_POINTS) + 1, 3))
+    count, failed_at = _parse(data, layout.start, kinds, quoted, bool(layout.separator), slots, points)
+    check_count(count)
+    if failed_at >= 0:
+        raise bad_line(_KIND, data, failed_at)
+    if count < layout.stated_count:
+        raise truncated(_KIND, f"it holds {count:,} of the {layout.stated_count:,} points that it states")
+    refuse_cut_line(_KIND, data)
+    return Scan(points[:count])
+
+
+def _split(line: bytes, separator: bytes) -> list[bytes]:
+    if not separator:
+        return line.replace(b'"', b"").split()
+    field = rb'(?:^|%b) *("[^"]*+"|[^%b]*+)' % (re.escape(separator), re.escape(separator))
+    return [each.strip(b'" \t') for each in re.findall(field, separator * line.startswith(separator) + line)]
+
+
+def _numbers(line: bytes, separator: bytes) -> list[int]:
+    """Which fields are numbers."""
+    return [column for column, field in enumerate(_split(line, separator)) if _NUMBER.fullmatch(field)]
+
+
+def _find_layout(data: bytes) -> _Layout:
+    """Learns the dialect from the last lines of a sample, which are points whatever stands above them."""
+    lines = data[:_SAMPLE_BYTES].splitlines(keepends=True)
+    if len(data) > _SAMPLE_BYTES:
+        lines.pop()
+    texts = [line.rstrip(b"\r\n") for line in lines]
+    telling = [text for text in texts if re.search(rb"[1-9]", text) and not text.startswith(b"#")]
+    sample = (telling or texts)[-_SAMPLE_ROWS:]
+    if not sample and len(data) <= _SAMPLE_BYTES:
+        raise unrecognised()
+    for separator in (b";", b"|", b"", b"\t", b","):
+        rows = [text for text in sample if len(_numbers(text, separator)) >= 3]
+        if 2 * len(rows) > len(sample) and (separator or not any(b", " in row for row in rows)):
+            break
+    else:
+        raise unrecognised()
+    if not separator and all(b"\t" in row and b" " not in row for row in rows):
+        separator = b"\t"  # so that an empty cell keeps its place
+
+    cells = [_split(row, separator) for row in rows]
+    numbers = [cell for row in cells for cell in row if _NUMBER.fullmatch(cell)]
+    decimal = _decimal_mark(numbers, separator)
+    numeric = _numbers(rows[-1], separator)
+    if len(numeric) > _MAX_COLUMNS:
+        raise UnreadableScan(
+            "This is a table of many numbers a line, not of x, y and z. Save depth as a 16-bit PNG or as .npy."
+        )
+    if len(numeric) > 3 and len(rows) > 2 and _counts_up([row[numeric[0] : numeric[0] + 1] for row in cells]):
+        numeric.pop(0)
+
+    columns, stated, start = numeric[:3], 0, 0
+    for line, text in zip(lines, texts, strict=True):
+        if named := _named_axes(text, separator):
+            columns = named
+        elif count := re.fullmatch(rb"\s*(\d{1,30})[\s,;]*", text):
+            stated = int(count[1])
+        elif not text.startswith((b"#", b"//")) and _is_row(_split(text, separator), columns):
+            break
+        start += len(line)
+    return _Layout(start, separator, decimal, columns, stated)
+
+
+def _is_row(cells: list[bytes], columns: list[int]) -> bool:
+    """Two numbers are enough, so that a broken first row is reported rather than taken for a title."""
+    found = [column < len(cells) and bool(_NUMBER.fullmatch(cells[column])) for column in columns]
+    return all(found) or (found[0] and sum(found) == 2 and len(cells) > max(columns))
+
+
+def _counts_up(cells: list[list[bytes]]) -> bool:
+    """Whether a column numbers the rows."""
+    values = [int(cell[0]) for cell in cells if cell and cell[0].isdigit() and len(cell[0]) < 12]
+    return len(values) == len(cells) and values == list(range(values[0], values[0] + len(values)))
+
+
+def _named_axes(header: bytes, separator: bytes) -> list[int] | None:
+    if not separator:  # units and comment marks would count as columns
+        header = re.sub(rb"^[/#\s]+|\s[(\[]\w{1,4}[)\]]", b"", header)
+    names = [_AXIS.fullmatch(cell) for cell in _split(header, separator)]
+    axes = [name[1].lower() if name else b"" for name in names]
+    wanted = (b"x", b"y", b"z")
+    if not set(wanted) <= set(axes) or (not separator and header.split()[0].endswith(b":")):
+        return None
+    return [axes.index(axis) for axis in wanted]
+
+
+def _decimal_mark(numbers: list[bytes], separator: bytes) -> bytes:
+    joined = b" ".join(numbers)
+    mixed = b"." in joined and b"," in joined
+    split = separator == b"," and not re.search(rb"[.,]", joined) and re.search(rb"(^| )0\d", joined)
+    if mixed or split:
+        raise UnreadableScan(
+            "The point list is ambiguous: its commas could be decimal marks or separators. "
+            "Save it with decimal points and without thousands separators."
+        )
+    return b"," if b"," in joined else b"."
+
+
+@kernel
+def _parse(
+    text: bytes, at: int, kinds: bytes, quoted: bytes, separated: bool, slots: Array, out: Floats
+) -> tuple[int, int]:
+    """Returns the number of rows, and the start of a bad line or -1. An empty cell is a missing value."""
+    row = 0
+    at = next_content(text, at, kinds)
+    while at < len(text) and row < len(out):
+        line, filled = at, 0
+        for column in range(len(slots)):
+            slot, value = slots[column], np.nan
+            if byte_at(text, at) == _QUOTE:
+                at = skip_blanks(text, at + 1, kinds)
+                if slot >= 0 and byte_at(text, at) != _QUOTE:
+                    value, at = parse_number(text, at, quoted)
+                    if at < 0 or not (np.isnan(value) or byte_at(text, at) == _QUOTE):
+                        return row, line
+                    at = at - 1 if text[at - 1] == _QUOTE else at
+                    filled += 1
+                while byte_at(text, at) != _QUOTE and kinds[byte_at(text, at)] != NEWLINE:
+                    at += 1
+                at += 1 if byte_at(text, at) == _QUOTE else 0
+            elif slot < 0:
+                at = skip_word(text, at, kinds)
+                while (
+                    separated
+                    and kinds[byte_at(text, at)] != SEPARATOR
+                    and kinds[byte_at(text, at)] != NEWLINE
+                ):
+                    at += 1
+            elif kinds[byte_at(text, at)] < BLANK:
+                value, at = parse_number(text, at, kinds)
+                filled += 1
+            elif not separated:
+                return row, line
+            if at < 0 or kinds[byte_at(text, at)] < BLANK:
+                return row, line
+            if slot >= 0:
+                out[row, slot] = value
+            at = skip_blanks(text, at, kinds)
+            if kinds[byte_at(text, at)] == SEPARATOR:
+                at = skip_blanks(text, at + 1, kinds)
+            elif separated and (kinds[byte_at(text, at)] < COMMENT or (filled and column + 1 < len(slots))):
+                return row, line
+        row += 1 if filled else 0
+        at = next_content(text, skip_line(text, at), kinds)
+    return row, -1

@@ -1,0 +1,145 @@
+"""Tells a file's format from its content, and reads it."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from facemetry.errors import InvalidRequest, UnreadableScan
+from facemetry.limits import MAX_SENT_BYTES, check_count
+from facemetry.scans.bosphorus import is_bnt, read_bnt
+from facemetry.scans.cleaning import clean
+from facemetry.scans.depth import DepthImage, read_pgm, read_png, read_tiff
+from facemetry.scans.frgc import read_abs
+from facemetry.scans.gltf import read_glb, read_gltf
+from facemetry.scans.npy import read_npy
+from facemetry.scans.obj import read_obj
+from facemetry.scans.off import read_off
+from facemetry.scans.pcd import read_pcd
+from facemetry.scans.ply import read_ply, write_ply
+from facemetry.scans.point_list import read_point_list
+from facemetry.scans.refusals import refuse_known, unrecognised
+from facemetry.scans.scan import MM_PER_UNIT, Scan
+from facemetry.scans.stl import has_stl_size, read_binary_stl, read_text_stl, starts_like_stl
+from facemetry.scans.text import SPACED, next_content
+from facemetry.scans.unpacking import gunzip, without_mark
+from facemetry.scans.vrml import read_vrml
+
+Reader = Callable[[bytes], Scan | DepthImage]
+
+# By a file's first bytes.
+_SIGNED: list[tuple[str, Reader, bytes]] = [
+    ("PLY", read_ply, rb"\s*(?i:ply)[ \t]*[\r\n]"),
+    ("PNG", read_png, rb"\x89PNG"),
+    ("PGM", read_pgm, rb"P[2356][\s#]+(#|\d+\s+\d+\s+\d+\s)"),
+    ("TIFF", read_tiff, rb"II\*\0|MM\0\*"),
+    (".npy", read_npy, rb"\x93NUMPY"),
+    ("GLB", read_glb, rb"glTF"),
+    ("VRML", read_vrml, rb"\s*#VRML V2"),
+    (".abs", read_abs, rb"\s*\d+ rows\s+\d+ col"),
+]
+# By its first words that are not a comment.
+_WORDED: list[tuple[str, Reader, bytes]] = [
+    ("PCD", read_pcd, rb"VERSION[ \t]+[\d.]+\s+(#|FIELDS)|FIELDS[ \t]"),
+    ("OFF", read_off, rb"(ST)?C?N?C?OFF(?![A-Za-z])"),
+    ("glTF", read_gltf, rb"\{"),
+]
+_OBJ_LINE = re.compile(rb"(?:^|[\r\n])[ \t]{0,80}(?:v[tn]?[ \t]+[-+.\dnNiI]|mtllib[ \t])")
+
+
+def read_scan(
+    data: bytes,
+    *,
+    units: str | None = None,
+    scale: float | None = None,
+    intrinsics: bytes | str | None = None,
+    depth_unit_m: float | None = None,
+) -> Scan:
+    """Reads a mesh, a point cloud or a depth image, plain or gzipped.
+
+    units: "mm", "cm", "m" or "in"; or `scale`, in mm per unit. With neither, the face's size decides later.
+    intrinsics: JSON, for a depth image; other formats ignore it.
+    depth_unit_m: metres per value of a depth image.
+
+    Raises UnreadableScan, ScanTooLarge or InvalidRequest.
+    """
+    scale = _mm_per_unit(units, scale)
+    _check_positive("depth_unit_m", depth_unit_m)
+    check_count(len(data), "bytes", MAX_SENT_BYTES)
+    data = bytes(data)
+    if data.startswith(b"\x1f\x8b\x08"):
+        data = gunzip(data)
+    if not (has_stl_size(data) or is_bnt(data)):
+        data = without_mark(data)
+    kind, reader = _recognise(data)
+    with np.errstate(all="ignore"):  # what overflows is dropped as missing
+        found = reader(data)
+        if isinstance(found, DepthImage):
+            return clean(kind, found.project(intrinsics, 1000 * depth_unit_m if depth_unit_m else scale))
+        return clean(kind, replace(found, scale=scale))
+
+
+def warm_up() -> None:
+    """Loads every compiled kernel, so that the first file of each format is read as fast as the rest."""
+    corners = np.eye(3, dtype=np.float32)
+    triangle = np.array([[0, 1, 2]], np.int32)
+    rows = b"1 0 0\n0 1 0\n0 0 1\n"
+    for data in (
+        write_ply(Scan(np.vstack([corners, corners]), triangle)),
+        write_ply(Scan(np.vstack([corners, corners]).astype(np.float64), triangle)),
+        b"ply\nformat ascii 1.0\nelement edge 0\nelement vertex 3\n"
+        b"property float x\nproperty float y\nproperty float z\nend_header\n" + rows,
+        b"OFF 3 1 0\n" + rows + b"3 0 1 2\n",
+        b"v 1 2 3\n",
+        b"1 rows 1 columns pixels (flag X Y Z): 1 1 2 3\n",
+        b"P5 1 1 65535\n\x01\x01",
+        rows,
+    ):
+        read_scan(data, intrinsics='{"fx": 2, "fy": 2, "cx": 0.5, "cy": 0.5}')
+
+
+def _recognise(data: bytes) -> tuple[str, Reader]:
+    if not data:
+        raise UnreadableScan("The file is empty. Copy or export it again.")
+    head = data[:1024]
+    signed = next(((kind, reader) for kind, reader, signature in _SIGNED if re.match(signature, head)), None)
+    if signed:
+        return signed
+    if is_bnt(data):
+        return ".bnt", read_bnt
+    binary = b"\0" in head
+    if binary and has_stl_size(data):
+        return "STL", read_binary_stl
+    refuse_known(data)
+    start = next_content(data, 0, SPACED)
+    words = data[start : start + 2**16]
+    for kind, reader, signature in _WORDED:
+        if re.match(signature, words):
+            return kind, reader
+    if binary:
+        if starts_like_stl(data):
+            return "STL", read_binary_stl
+        raise unrecognised()
+    if words[:5].lower() == b"solid" and re.search(rb"(?i)facet|end ?solid", words):
+        return "STL", read_text_stl
+    return ("OBJ", read_obj) if _OBJ_LINE.search(words[:8192]) else ("point list", read_point_list)
+
+
+def _mm_per_unit(units: str | None, scale: float | None) -> float | None:
+    _check_positive("scale", scale)
+    if units is None:
+        return scale
+    if units not in MM_PER_UNIT:
+        raise InvalidRequest(
+            f"`units` must be one of {', '.join(MM_PER_UNIT)}. For another unit, give `scale`."
+        )
+    if scale not in (None, MM_PER_UNIT[units]):
+        raise InvalidRequest("`units` and `scale` disagree. Give only one of them.")
+    return MM_PER_UNIT[units]
+
+
+def _check_positive(name: str, value: float | None) -> None:
+    if value is not None and not (math.isfinite(value) and value > 0):
+        raise InvalidRequest(f"`{name}` must be a positive number.")
