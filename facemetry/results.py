@@ -26,6 +26,7 @@ class Quality:
     fit_mm: float  # how far the visible surface lies from the fitted face
     points: int
     faces: int  # faces in view; the nearest is the one used
+    crowded: bool  # none of them is clearly the nearest
     frames: int  # scans merged into this face
 
 

@@ -18,11 +18,25 @@ PIXEL_X, PIXEL_Y = np.meshgrid(
 
 
 def sample_image(image: Floats, xy: Floats) -> Floats:
-    """Bilinear values of a float32 (HEIGHT, WIDTH) image at `xy` (..., 2 or more) mm; NaN outside it."""
-    where = np.empty((1, xy[..., 0].size, 2), np.float32)
-    where[0, :, 0] = xy[..., 0].ravel() - LEFT
-    where[0, :, 1] = TOP - xy[..., 1].ravel()
+    """Bilinear values of a float32 (HEIGHT, WIDTH) image at `xy` (n, 2+) or (m, n, 2+) mm; NaN outside."""
+    columns, rows = np.atleast_2d(xy[..., 0] - LEFT, TOP - xy[..., 1])
     values = cv2.remap(
-        image, where[..., 0], where[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_CONSTANT, (np.nan,) * 4
+        image,
+        columns.astype(np.float32),
+        rows.astype(np.float32),
+        cv2.INTER_LINEAR,
+        borderMode=cv2.BORDER_CONSTANT,
+        borderValue=(np.nan,) * 4,
     )
     return np.asarray(values, np.float32).reshape(xy.shape[:-1])
+
+
+def blurred(image: Floats, sigma: float) -> Floats:
+    """A Gaussian blur, `sigma` in pixels, that takes everything beyond the border as zero."""
+    size = 2 * int(2.5 * sigma + 0.5) + 1
+    return np.asarray(cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_CONSTANT), np.float32)
+
+
+def weighted_blur(image: Floats, weights: Floats, sigma: float, damping: float = 1e-6) -> Floats:
+    """The local weighted mean of a finite image. It fades to zero where the weights fall below `damping`."""
+    return blurred(image * weights, sigma) / (blurred(weights, sigma) + np.float32(damping))

@@ -1,0 +1,88 @@
+"""From a fit to a `Face`: what is visible, the surface without its expression, and the scan's quality."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from facemetry.arrays import Floats
+from facemetry.geometry.face import Face
+from facemetry.geometry.fit import Fit, measure, skin_weights
+from facemetry.geometry.generic import GenericFace
+from facemetry.geometry.grid import PIXEL_X, PIXEL_Y, sample_image, weighted_blur
+from facemetry.geometry.mesh import rasterise, vertex_normals
+from facemetry.geometry.range_image import RangeImage, range_image
+from facemetry.geometry.viewpoint import Capture
+from facemetry.results import Quality
+
+_SEEN = 0.3  # the least weight of a vertex that counts as skin
+
+
+def describe_face(
+    points: Floats, fit: Fit, generic: GenericFace, to_scan: Floats, capture: Capture, resolution_mm: float
+) -> Face:
+    """`points` (N, 3) are in the fit's own frame."""
+    image = range_image(points, generic.extended_depth)
+    normals = vertex_normals(fit.vertices, generic.triangles)
+    residuals, _ = measure(image.depth, fit.vertices, normals, np.eye(4))
+    noise = _noise(image, residuals, fit.vertices, normals, generic)
+    weights = skin_weights(residuals, 2.6 + 1.5 * noise, generic)
+    seen = weights > _SEEN
+
+    count = generic.expression_modes
+    expression = (generic.modes[..., -count:] @ fit.coefficients[-count:]).astype(np.float32)
+    neutral = fit.vertices - expression
+    fitted_depth, trust = rasterise(fit.vertices, generic.triangles, np.stack([fit.vertices[:, 2], weights], 1))
+    visible = (trust > _SEEN) & (np.abs(image.depth - fitted_depth) < 8)
+    neutral_depth, neutral_visible = _without_expression(
+        np.where(visible, image.depth, np.float32(np.nan)), neutral, expression, generic
+    )
+    quality = Quality(
+        resolution_mm=round(resolution_mm, 2),
+        noise_mm=round(noise, 3),
+        coverage=round(float(seen.mean()), 3),
+        occlusion=round(float(np.mean(~seen & (residuals > 0))), 3),
+        fit_mm=round(float(np.sqrt(np.sum(residuals[seen] ** 2) / max(seen.sum(), 1))), 3),
+        **asdict(capture),
+    )
+    return Face(
+        points=points,
+        depth=image.depth,
+        visible=visible,
+        neutral_depth=neutral_depth,
+        neutral_visible=neutral_visible,
+        vertices=fit.vertices,
+        neutral_vertices=neutral,
+        residuals=residuals,
+        weights=weights,
+        landmarks=generic.landmarks_of(fit.vertices),
+        neutral_landmarks=generic.landmarks_of(neutral),
+        coverage=generic.region_means(seen.astype(np.float32)),
+        to_scan=to_scan,
+        quality=quality,
+    )
+
+
+def _noise(image: RangeImage, residuals: Floats, vertices: Floats, normals: Floats, generic: GenericFace) -> float:
+    """RMS error of the sensor (mm): scatter between neighbouring points, and ripples a few mm long."""
+    skin = (np.abs(residuals) < 3) & (normals[:, 2] > 0.6)
+    if not skin.any():
+        return 3.0
+    known = np.nan_to_num(residuals)
+    ripples = known - generic.smoothed(known, skin.astype(np.float32), 5.0)
+    scatter = np.nan_to_num(sample_image(image.scatter, vertices[skin]))
+    # Low percentiles, scaled as for Gaussian noise, read the smooth skin and skip the features.
+    return float(np.sqrt(np.percentile(scatter, 40) + (np.percentile(np.abs(ripples[skin]), 40) / 0.524) ** 2))
+
+
+def _without_expression(
+    depth: Floats, neutral: Floats, expression: Floats, generic: GenericFace
+) -> tuple[Floats, Floats]:
+    """Carry each measured pixel back to where its skin lies at rest, and fill the gaps from the fit."""
+    fitted, dx, dy, dz = rasterise(neutral, generic.triangles, np.column_stack([neutral[:, 2], expression]))
+    source = np.stack([PIXEL_X + dx, PIXEL_Y + dy], axis=-1)
+    source[np.isnan(source)] = 1e3
+    measured = sample_image(depth, source) - dz
+    known = np.isfinite(measured)
+    # The fill meets the measured surface at the edge of a gap, and fades to the fit inside it.
+    offset = weighted_blur(np.where(known, measured - fitted, np.float32(0)), known.astype(np.float32), 2.5, 0.03)
+    return np.where(known, measured, fitted + offset), known

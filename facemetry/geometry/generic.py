@@ -1,0 +1,129 @@
+"""The learned generic face, and how real faces differ from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from facemetry.arrays import Bools, Floats, Ints
+from facemetry.geometry.face import LANDMARKS
+from facemetry.geometry.grid import PIXEL_X, PIXEL_Y, weighted_blur
+from facemetry.geometry.mesh import rasterise, vertex_normals
+from facemetry.results import REGIONS
+
+# Vertices stand on every third pixel of the range image, so per-vertex values can be filtered as pictures.
+LATTICE_MM = 3
+LATTICE = np.s_[1::LATTICE_MM, 2::LATTICE_MM]
+
+
+@dataclass(frozen=True, eq=False)
+class GenericFace:
+    """All in float32 mm, in the face frame.
+
+    outline: (rows, columns) the lattice points that are vertices.
+    heights: (V,) the z of each.
+    landmarks: (15, 3).
+    modes: (V, 3, K) offsets for one standard deviation: identity first, then `expression_modes` more.
+    """
+
+    outline: Bools
+    heights: Floats
+    landmarks: Floats
+    modes: Floats
+    expression_modes: int
+
+    @cached_property
+    def vertices(self) -> Floats:
+        return np.stack([self.at_vertices(PIXEL_X), self.at_vertices(PIXEL_Y), self.heights], axis=1)
+
+    @cached_property
+    def triangles(self) -> Ints:
+        index = np.full(self.outline.shape, -1, np.int32)
+        index[self.outline] = np.arange(len(self.heights))
+        a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
+        corners = np.concatenate([np.stack(t, axis=-1).reshape(-1, 3) for t in ((a, b, c), (a, c, d))])
+        return np.asarray(corners[(corners >= 0).all(axis=1)])
+
+    @cached_property
+    def normals(self) -> Floats:
+        return vertex_normals(self.vertices, self.triangles)
+
+    @cached_property
+    def depth(self) -> Floats:
+        return np.asarray(rasterise(self.vertices, self.triangles, self.heights[:, None].copy())[0])
+
+    @cached_property
+    def extended_depth(self) -> Floats:
+        """`depth` carried on beyond the outline: roughly where to expect a face's surface."""
+        inside = np.isfinite(self.depth)
+        known = np.nan_to_num(self.depth)
+        near = weighted_blur(known, inside.astype(np.float32), 6.0, damping=1e-3)
+        reach = weighted_blur(np.ones_like(known), inside.astype(np.float32), 6.0, damping=1e-3)
+        return np.where(inside, known, near + (1 - reach) * np.percentile(self.heights, 5)).astype(np.float32)
+
+    @cached_property
+    def guide(self) -> Floats:
+        """(HEIGHT, WIDTH, 5) for the rigid search: softened depth, its normal, and how telling a pixel is."""
+        soft = cv2.GaussianBlur(self.extended_depth, (0, 0), 2.0)
+        down, across = np.gradient(soft)
+        normal = np.stack([-across, down, np.ones_like(soft)], axis=-1)
+        normal /= np.linalg.norm(normal, axis=-1, keepdims=True)
+        central = np.exp(-0.5 * ((PIXEL_X / 32) ** 2 + ((PIXEL_Y - 18) / 32) ** 2))
+        telling = (0.25 + central) * np.isfinite(self.depth)
+        return np.dstack([soft, normal, telling]).astype(np.float32)
+
+    @cached_property
+    def region_map(self) -> Ints:
+        at = dict(zip(LANDMARKS, self.landmarks, strict=True))
+        x, y, left = np.abs(PIXEL_X), PIXEL_Y, PIXEL_X > 0
+        base, bridge = at["subnasale"][1] - 1, at["nasion"][1]
+        nose_width = np.interp(y, [base + 10, bridge], [at["left_nostril"][0] + 9, 11])
+        below_eyes = at["left_eye_inner"][1] - 14
+        areas = {
+            "forehead": y > at["left_brow"][1] + 1,
+            "nose": (y >= base) & (x < nose_width),
+            "mouth": (y < base) & (x < at["left_mouth_corner"][0] + 10),
+            "left_eye": (y > below_eyes) & left,
+            "right_eye": y > below_eyes,
+            "left_cheek": left,
+            "right_cheek": ~left,
+        }
+        regions = np.select(list(areas.values()), [REGIONS.index(name) for name in areas])
+        return np.where(np.isfinite(self.depth), regions, -1).astype(np.int8)
+
+    @cached_property
+    def vertex_regions(self) -> Ints:
+        return self.region_map[LATTICE][self.outline]
+
+    @cached_property
+    def _landmark_blend(self) -> Floats:
+        """(15, V): each landmark as a bilinear blend of vertices."""
+        offsets = np.abs(self.landmarks[:, None, :2] - self.vertices[:, :2]) / LATTICE_MM
+        return np.asarray(np.maximum(1 - offsets, 0).prod(axis=-1))
+
+    def landmarks_of(self, vertices: Floats) -> Floats:
+        """(15, 3) landmarks of a deformed copy, `vertices` (V, 3)."""
+        return self.landmarks + self._landmark_blend @ (vertices - self.vertices)
+
+    def region_means(self, values: Floats) -> Floats:
+        """(7,) means of per-vertex `values` (V,)."""
+        sums = np.bincount(self.vertex_regions, values, len(REGIONS))
+        return (sums / np.bincount(self.vertex_regions)).astype(np.float32)
+
+    def at_vertices(self, image: Floats) -> Floats:
+        """(V,) values of a (HEIGHT, WIDTH) image."""
+        return image[LATTICE][self.outline]
+
+    def as_picture(self, values: Floats) -> Floats:
+        """Per-vertex `values` (V, ...) laid out on the lattice, with zero beyond the outline."""
+        picture = np.zeros(self.outline.shape + values.shape[1:], np.float32)
+        picture[self.outline] = values
+        return picture
+
+    def smoothed(self, values: Floats, weights: Floats, sigma_mm: float, damping: float = 1e-6) -> Floats:
+        """(V,) local weighted means of finite per-vertex `values`."""
+        picture = weighted_blur(
+            self.as_picture(values), self.as_picture(weights), sigma_mm / LATTICE_MM, damping
+        )
+        return picture[self.outline]
