@@ -1,0 +1,1 @@
+"""Syncs the details of subjects from an HR export."""
