@@ -81,7 +81,7 @@ def locate_face(scan: Scan, generic: GenericFace) -> Face:
         else "in mm, cm, m or inches. If it is in no real unit, send its `scale` (mm per unit)"
     )
     raise NoFace(
-        f"No face was found among the scan's {len(scan.points):,} points {unit}; "
+        f"No face was found among the scan's {scan.describe_points()} {unit}; "
         "otherwise scan again from the front, with the nose and eyes in view."
     )
 
