@@ -12,11 +12,13 @@ from facemetry.errors import InvalidRequest
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 30
-_SCAN_SUFFIXES = frozenset(
-    ".ply .obj .stl .off .glb .gltf .pcd .xyz .pts .csv .txt .asc .npy .wrl .vrml .wrz .abs .bnt "
-    ".png .pgm .tif .tiff .fbx .usdz .drc".split()  # the last three only so that they are refused by name
-)
-_PICTURE_SUFFIXES = frozenset({".png", ".pgm", ".tif", ".tiff", ".npy"})
+_PICTURE_SUFFIXES = {".png", ".pgm", ".tif", ".tiff", ".npy"}
+_SCAN_SUFFIXES = {
+    *_PICTURE_SUFFIXES,
+    *(".ply", ".obj", ".stl", ".off", ".glb", ".gltf", ".wrl", ".vrml", ".wrz"),
+    *(".pcd", ".xyz", ".pts", ".csv", ".txt", ".asc", ".abs", ".bnt"),
+    *(".fbx", ".usdz", ".drc"),  # so that they are refused by name
+}
 _MANIFEST_ALIASES = {
     **dict.fromkeys(("path", "scan", "filename", "file_name"), "file"),
     **dict.fromkeys(("subject", "subject_id", "person_id"), "person"),
@@ -40,7 +42,7 @@ def read_table(data: bytes, required: Sequence[str], aliases: Mapping[str, str] 
     decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if decoded is None or data.startswith(b"PK\x03\x04"):
         raise InvalidRequest("The table is not text. Save it as CSV (UTF-8).")
-    text = str(decoded)
+    text = str(decoded).replace("\N{NO-BREAK SPACE}", " ").replace("\0", "")
     for separator in _SEPARATORS:
         records = _records(text, separator)
         try:
@@ -56,7 +58,9 @@ def read_table(data: bytes, required: Sequence[str], aliases: Mapping[str, str] 
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
     line = 1
     try:
         for cells in reader:
@@ -81,7 +85,7 @@ def _rows(header: list[str], records: Iterator[tuple[int, list[str]]]) -> list[R
     for line, cells in records:
         if any(cells[len(header) :]):
             raise InvalidRequest(
-                f"Line {line} of the table has more cells than the header. Quote cells that hold the separator."
+                f"Line {line} has more cells than the header. Quote cells that hold a separator."
             )
         cells += [""] * (len(header) - len(cells))
         row = Row((name, cell) for name, cell in zip(header, cells, strict=False) if name)

@@ -1,36 +1,38 @@
-"""What happens to every reader's result: indices are checked, missing points go, repeated corners are joined."""
+"""Every reader's last step: indices are checked, missing points go, repeated corners are joined."""
 
 import secrets
 from dataclasses import replace
 
 import numpy as np
 
-from facemetry.arrays import Array, Floats, Ints, kernel
+from facemetry.arrays import Array, Floats, Ints
 from facemetry.limits import check_count
+from facemetry.scans.compiling import bare_kernel
 from facemetry.scans.polygons import check_indices
 from facemetry.scans.scan import Scan
 
 _FARTHEST = 1e15  # beyond this a coordinate is a marker, such as FLT_MAX
-_MOST_TRIANGLES_AT_A_VERTEX = 12
+_MOST_COPIES_OF_A_VERTEX = 12  # a mesh may truly have one at the origin, repeated for each of its triangles
 
 
 def clean(kind: str, scan: Scan) -> Scan:
     single = scan.points.dtype.kind == "f" and scan.points.dtype.itemsize <= 4
-    points = np.require(scan.points, np.float32 if single else np.float64, "CAW")
+    points = np.require(scan.points, np.float32 if single else np.float64, ["C", "A", "W"])
     triangles = np.empty((0, 3), np.int32) if scan.triangles is None else scan.triangles
     check_indices(kind, triangles, len(points))
 
     # A surface has half as many vertices as triangles; with far more, each triangle has its own copies.
     unmerged = 0 < 1.5 * len(triangles) < len(points)
     places = np.empty(len(points), np.int32)
-    kept = _number_valid(points, _MOST_TRIANGLES_AT_A_VERTEX if unmerged else 1, places)
+    kept = _number_valid(points, _MOST_COPIES_OF_A_VERTEX if len(triangles) else 1, places)
     if unmerged:
         table = np.full(1 << (3 * kept // 2 + 1).bit_length(), -1, np.int32)
         points += 0.0  # -0.0 becomes 0.0
         kept = _number_distinct(points.view(np.uint32), secrets.randbits(29) | 2**29 | 1, table, places)
     check_count(kept)
     if kept < len(points):
-        points, triangles = _keep(points, triangles, places, kept)
+        stored, points = points, np.empty((kept, 3), points.dtype)
+        triangles = triangles[: _keep(stored, triangles, places, points)]
     return replace(
         scan,
         points=points,
@@ -39,7 +41,7 @@ def clean(kind: str, scan: Scan) -> Scan:
     )
 
 
-@kernel
+@bare_kernel
 def _number_valid(points: Floats, most_zeros: int, places: Ints) -> int:
     """Gives each valid point its place in the result and the rest -1. Returns how many are valid."""
     zeros = 0
@@ -54,7 +56,7 @@ def _number_valid(points: Floats, most_zeros: int, places: Ints) -> int:
     return count
 
 
-@kernel
+@bare_kernel
 def _number_distinct(words: Array, multiplier: int, table: Ints, places: Ints) -> int:
     """Renumbers so that equal points share a place. The hash is random, so no file can be made to collide."""
     count, mask = 0, len(table) - 1
@@ -81,9 +83,9 @@ def _number_distinct(words: Array, multiplier: int, table: Ints, places: Ints) -
     return count
 
 
-@kernel
-def _keep(points: Floats, triangles: Ints, places: Ints, count: int) -> tuple[Floats, Ints]:
-    kept = np.empty((count, 3), points.dtype)
+@bare_kernel
+def _keep(points: Floats, triangles: Ints, places: Ints, kept: Floats) -> int:
+    """Fills `kept`, moves the triangles that keep their corners to the front, and returns how many do."""
     for at in range(len(points)):
         if places[at] >= 0:
             for axis in range(3):
@@ -94,4 +96,4 @@ def _keep(points: Floats, triangles: Ints, places: Ints, count: int) -> tuple[Fl
         if min(a, b, c) >= 0:
             triangles[whole, 0], triangles[whole, 1], triangles[whole, 2] = a, b, c
             whole += 1
-    return kept, triangles[:whole]
+    return whole

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from facemetry.arrays import Array, Floats, kernel
+from facemetry.arrays import Array, Floats
 from facemetry.errors import UnreadableScan
 from facemetry.limits import check_count
+from facemetry.scans.compiling import bare_kernel
 from facemetry.scans.intrinsics import parse_intrinsics
 from facemetry.scans.refusals import SEND_DEPTH, damaged, truncated
 from facemetry.scans.scan import Scan
@@ -91,7 +92,7 @@ def _decode(kind: str, data: bytes, pixels: int) -> DepthImage:
     return DepthImage(image)
 
 
-@kernel
+@bare_kernel
 def _project(
     depth: Floats, saturated: float, mm: float, fx: float, fy: float, cx: float, cy: float, points: Floats
 ) -> int:

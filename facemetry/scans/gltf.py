@@ -1,4 +1,4 @@
-"""glTF 2, as GLB or as JSON with embedded buffers: the default scene's meshes and points, placed by its nodes."""
+"""glTF 2, as GLB or as JSON with embedded buffers: the default scene, placed by its nodes."""
 
 import binascii
 import json

@@ -51,7 +51,7 @@ def parse_intrinsics(text: bytes | str | None, width: int, height: int) -> Intri
         )
     if size is None and max(abs(camera.cx / width - 0.5), abs(camera.cy / height - 0.5)) > 1 / 6:
         raise InvalidRequest(
-            f"The `intrinsics` seem to be for another image size: their centre ({camera.cx:g}, {camera.cy:g}) "
+            f"The `intrinsics` seem made for another image size: their centre ({camera.cx:g}, {camera.cy:g}) "
             f"is far from that of a {width} × {height} image. Send the depth stream's own intrinsics or, "
             "for a cropped image, add its `width` and `height` to them."
         )

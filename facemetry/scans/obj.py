@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
-from facemetry.arrays import Array, Floats, Ints, kernel
+from facemetry.arrays import Array, Floats, Ints
 from facemetry.limits import MAX_POINTS, check_count
+from facemetry.scans.compiling import bare_kernel
 from facemetry.scans.polygons import (
     END,
     OUT_OF_RANGE,
@@ -64,7 +65,7 @@ def _refuse_cut(data: bytes, vertices: int, triangles: Ints) -> None:
             raise truncated("OBJ", "it stops within a line, before its faces have used its vertices")
 
 
-@kernel
+@bare_kernel
 def _parse(text: bytes, kinds: bytes, slots: Array, points: Floats, corners: Ints) -> tuple[int, int, int]:
     """Returns the numbers of vertices and of corners, and the start of a bad line or -1."""
     vertices, count = 0, 0

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from facemetry.arrays import Array, Floats, Ints, kernel
+from facemetry.arrays import Array, Floats, Ints
 from facemetry.limits import MAX_TRIANGLES, check_count
+from facemetry.scans.compiling import bare_kernel
 from facemetry.scans.polygons import (
     END,
     OUT_OF_RANGE,
@@ -171,7 +172,7 @@ def _ends_early(element: _Element) -> Exception:
     )
 
 
-@kernel
+@bare_kernel
 def _skip_rows(text: bytes, at: int, kinds: bytes, rows: int) -> int:
     for _ in range(rows):
         at = next_content(text, at, kinds)
@@ -181,18 +182,25 @@ def _skip_rows(text: bytes, at: int, kinds: bytes, rows: int) -> int:
     return at
 
 
-@kernel
+@bare_kernel
 def _unsigned(data: bytes, at: int, size: int, big: bool) -> int:
     """An integer that saturates, so that a negative one is out of range."""
     if size == 1:
         return byte_at(data, at)
+    if size == 4:  # a constant length lets the loop unroll
+        return _assemble(data, at, 4, big)
+    return _assemble(data, at, size, big)
+
+
+@bare_kernel
+def _assemble(data: bytes, at: int, size: int, big: bool) -> int:
     value = 0
     for place in range(size):
         value = min(value << 8 | byte_at(data, at + (place if big else size - 1 - place)), OUT_OF_RANGE)
     return value
 
 
-@kernel
+@bare_kernel
 def _walk(
     data: bytes, at: int, rows: int, layout: Array, big: bool, wanted: int, corners: Ints, starts: Ints
 ) -> tuple[int, int]:

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from facemetry.arrays import Array, Floats, kernel
+from facemetry.arrays import Array, Floats
 from facemetry.errors import UnreadableScan
 from facemetry.limits import MAX_POINTS, check_count
+from facemetry.scans.compiling import bare_kernel
 from facemetry.scans.refusals import truncated, unrecognised
 from facemetry.scans.scan import Scan
 from facemetry.scans.text import (
@@ -28,10 +30,14 @@ from facemetry.scans.text import (
 )
 
 _KIND = "point list"
-_SAMPLE_BYTES = 2**16
-_SAMPLE_ROWS = 30
+_HEAD_BYTES = 2**16
+_MAX_TITLE_LINES = 200
+_WINDOWS = 16
+_WINDOW_BYTES = 2**13
 _MAX_COLUMNS = 32
 _QUOTE = ord('"')
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\n|\r|\Z)")
+_TELLING = re.compile(rb"(?!#)(?=.*[1-9])(?:\D*+\d++){3}")  # three numbers, not all zero
 _NUMBER = re.compile(rb"[-+]?(\d[\d.,]*+(e[-+]?\d+)?|[.,]\d+|nan|inf)", re.IGNORECASE)
 _AXIS = re.compile(
     rb"(?:[/#\s]*|.{0,40}[\s_.:])([xyz])(?:[\s_]*[(\[]?(?:mm|cm|m|in|coord\w*)[)\]]?)?", re.IGNORECASE
@@ -69,7 +75,7 @@ def _split(line: bytes, separator: bytes) -> list[bytes]:
     if not separator:
         return line.replace(b'"', b"").split()
     field = rb'(?:^|%b) *("[^"]*+"|[^%b]*+)' % (re.escape(separator), re.escape(separator))
-    return [each.strip(b'" \t') for each in re.findall(field, separator * line.startswith(separator) + line)]
+    return [each.strip(b'" \t') for each in re.findall(field, line)]
 
 
 def _numbers(line: bytes, separator: bytes) -> list[int]:
@@ -78,45 +84,51 @@ def _numbers(line: bytes, separator: bytes) -> list[int]:
 
 
 def _find_layout(data: bytes) -> _Layout:
-    """Learns the dialect from the last lines of a sample, which are points whatever stands above them."""
-    lines = data[:_SAMPLE_BYTES].splitlines(keepends=True)
-    if len(data) > _SAMPLE_BYTES:
-        lines.pop()
-    texts = [line.rstrip(b"\r\n") for line in lines]
-    telling = [text for text in texts if re.search(rb"[1-9]", text) and not text.startswith(b"#")]
-    sample = (telling or texts)[-_SAMPLE_ROWS:]
-    if not sample and len(data) <= _SAMPLE_BYTES:
-        raise unrecognised()
-    for separator in (b";", b"|", b"", b"\t", b","):
-        rows = [text for text in sample if len(_numbers(text, separator)) >= 3]
-        if 2 * len(rows) > len(sample) and (separator or not any(b", " in row for row in rows)):
-            break
-    else:
-        raise unrecognised()
-    if not separator and all(b"\t" in row and b" " not in row for row in rows):
-        separator = b"\t"  # so that an empty cell keeps its place
-
+    separator, rows = _find_separator(_sample(data))
     cells = [_split(row, separator) for row in rows]
-    numbers = [cell for row in cells for cell in row if _NUMBER.fullmatch(cell)]
-    decimal = _decimal_mark(numbers, separator)
+    decimal = _decimal_mark([cell for row in cells for cell in row if _NUMBER.fullmatch(cell)], separator)
     numeric = _numbers(rows[-1], separator)
     if len(numeric) > _MAX_COLUMNS:
         raise UnreadableScan(
-            "This is a table of many numbers a line, not of x, y and z. Save depth as a 16-bit PNG or as .npy."
+            "This table has many numbers a line, not x, y and z. Save depth as a 16-bit PNG or as .npy."
         )
     if len(numeric) > 3 and len(rows) > 2 and _counts_up([row[numeric[0] : numeric[0] + 1] for row in cells]):
         numeric.pop(0)
 
-    columns, stated, start = numeric[:3], 0, 0
-    for line, text in zip(lines, texts, strict=True):
+    columns, counts, start = numeric[:3], [], 0
+    for line in islice(_LINE.finditer(data, 0, _HEAD_BYTES), _MAX_TITLE_LINES):
+        text = line[0].rstrip(b"\r\n")
         if named := _named_axes(text, separator):
             columns = named
         elif count := re.fullmatch(rb"\s*(\d{1,30})[\s,;]*", text):
-            stated = int(count[1])
+            counts.append(int(count[1]))
         elif not text.startswith((b"#", b"//")) and _is_row(_split(text, separator), columns):
             break
-        start += len(line)
-    return _Layout(start, separator, decimal, columns, stated)
+        start = line.end()
+    return _Layout(start, separator, decimal, columns, counts[0] if counts else 0)
+
+
+def _sample(data: bytes) -> list[bytes]:
+    """Lines with numbers from all over the file, since a range image begins and ends with missing points."""
+    sample: list[bytes] = []
+    step = max(len(data) // _WINDOWS, _WINDOW_BYTES)
+    for at in range(0, len(data), step):
+        lines = data[at : at + _WINDOW_BYTES].splitlines()
+        whole = lines[1 if at else 0 : -1 if at + _WINDOW_BYTES < len(data) else None]
+        telling = (line for line in reversed(whole) if _TELLING.match(line))
+        sample += reversed(list(islice(telling, max(2, _WINDOWS * step // len(data)))))
+    return sample or data[:_WINDOW_BYTES].splitlines()[:_WINDOWS]
+
+
+def _find_separator(sample: list[bytes]) -> tuple[bytes, list[bytes]]:
+    """The one that makes points of most lines, and those lines."""
+    for separator in (b";", b"|", b"", b"\t", b","):
+        rows = [line for line in sample if len(_numbers(line, separator)) >= 3]
+        if 2 * len(rows) > len(sample) and (separator or not any(b", " in row for row in rows)):
+            if not separator and all(b" " not in row and len(_numbers(row, b"\t")) >= 3 for row in rows):
+                return b"\t", rows  # so that an empty cell keeps its place
+            return separator, rows
+    raise unrecognised()
 
 
 def _is_row(cells: list[bytes], columns: list[int]) -> bool:
@@ -128,7 +140,7 @@ def _is_row(cells: list[bytes], columns: list[int]) -> bool:
 def _counts_up(cells: list[list[bytes]]) -> bool:
     """Whether a column numbers the rows."""
     values = [int(cell[0]) for cell in cells if cell and cell[0].isdigit() and len(cell[0]) < 12]
-    return len(values) == len(cells) and values == list(range(values[0], values[0] + len(values)))
+    return len(values) == len(cells) and values == sorted(set(values))
 
 
 def _named_axes(header: bytes, separator: bytes) -> list[int] | None:
@@ -154,7 +166,7 @@ def _decimal_mark(numbers: list[bytes], separator: bytes) -> bytes:
     return b"," if b"," in joined else b"."
 
 
-@kernel
+@bare_kernel
 def _parse(
     text: bytes, at: int, kinds: bytes, quoted: bytes, separated: bool, slots: Array, out: Floats
 ) -> tuple[int, int]:

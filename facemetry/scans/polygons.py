@@ -5,8 +5,9 @@ Readers gather *corners*: each polygon's vertex indices and then END, in one int
 
 import numpy as np
 
-from facemetry.arrays import Array, Ints, kernel
+from facemetry.arrays import Array, Ints
 from facemetry.limits import MAX_TRIANGLES, check_count
+from facemetry.scans.compiling import bare_kernel
 from facemetry.scans.refusals import damaged, truncated
 from facemetry.scans.text import (
     BLANK,
@@ -33,7 +34,7 @@ def check_corners(count: int) -> None:
     check_count((count + 3) // 4, "triangles", MAX_TRIANGLES)
 
 
-@kernel
+@bare_kernel
 def put_corner(corners: Ints, count: int, index: int) -> int:
     """Keeps counting when the buffer is full, so that the caller can refuse."""
     if count < len(corners):
@@ -41,7 +42,7 @@ def put_corner(corners: Ints, count: int, index: int) -> int:
     return count + 1
 
 
-@kernel
+@bare_kernel
 def _fan(corners: Ints, triangles: Ints) -> int:
     count, first = 0, 0
     for at in range(len(corners)):
@@ -68,7 +69,7 @@ def check_indices(kind: str, triangles: Array, points: int) -> None:
         raise damaged(kind, f"a face has a vertex index out of range; there are {points:,} vertices")
 
 
-@kernel
+@bare_kernel
 def _parse_polygons(
     text: bytes, at: int, kinds: bytes, rows: int, before: Array, corners: Ints
 ) -> tuple[int, int, int, bool]:

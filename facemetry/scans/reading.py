@@ -73,8 +73,8 @@ def read_scan(
         data = gunzip(data)
     if not (has_stl_size(data) or is_bnt(data)):
         data = without_mark(data)
-    kind, reader = _recognise(data)
     with np.errstate(all="ignore"):  # what overflows is dropped as missing
+        kind, reader = _recognise(data)
         found = reader(data)
         if isinstance(found, DepthImage):
             return clean(kind, found.project(intrinsics, 1000 * depth_unit_m if depth_unit_m else scale))
@@ -104,14 +104,14 @@ def _recognise(data: bytes) -> tuple[str, Reader]:
     if not data:
         raise UnreadableScan("The file is empty. Copy or export it again.")
     head = data[:1024]
-    signed = next(((kind, reader) for kind, reader, signature in _SIGNED if re.match(signature, head)), None)
-    if signed:
-        return signed
-    if is_bnt(data):
-        return ".bnt", read_bnt
     binary = b"\0" in head
     if binary and has_stl_size(data):
         return "STL", read_binary_stl
+    for kind, reader, signature in _SIGNED:
+        if re.match(signature, head):
+            return kind, reader
+    if is_bnt(data):
+        return ".bnt", read_bnt
     refuse_known(data)
     start = next_content(data, 0, SPACED)
     words = data[start : start + 2**16]

@@ -23,7 +23,7 @@ _KNOWN = {
     rb"LASF|ASTM-E57": f"LAS and E57 are not supported. {_EXPORT}",
     rb"# vtk DataFile": f"VTK is not supported. {_EXPORT}",
     rb"v/1\x01|II\+\0|MM\0\+": f"OpenEXR and BigTIFF are not supported. {SEND_DEPTH}",
-    rb"\s*<[?!A-Za-z]": f"This is XML or HTML (COLLADA, X3D or a web page), which is not supported. {_EXPORT}",
+    rb"\s*<[?!A-Za-z]": f"XML and HTML (COLLADA, X3D, web pages) are not supported. {_EXPORT}",
     rb"%PDF": f"This is a PDF document. {_EXPORT}",
     rb"version https://git-lfs": "This is a Git LFS pointer, not the scan. Fetch it with `git lfs pull`.",
 }

@@ -28,7 +28,7 @@ class Scene:
     def add(
         self, source: Hashable, load: Callable[[], Array], triangles: Array | None, matrix: Floats
     ) -> None:
-        """Parts with one `source` of points and one placement, as a mesh's materials are, share the points."""
+        """Parts with the same `source` and placement, such as a mesh's materials, share their points."""
         self.visit()
         key = (source, matrix.tobytes())
         if key not in self._placed:

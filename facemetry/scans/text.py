@@ -1,7 +1,6 @@
 """The one number parser behind every text format.
 
-Kernels take `bytes` and an offset, never read past the end, and report failure in what they return:
-numba leaks its arrays when it raises.
+Kernels take `bytes` and an offset, never read past the end, and report failure in what they return.
 """
 
 import re
@@ -9,14 +8,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facemetry.arrays import Array, Floats, kernel
+from facemetry.arrays import Array, Floats
 from facemetry.errors import UnreadableScan
+from facemetry.scans.compiling import bare_kernel
 from facemetry.scans.refusals import damaged, truncated
 
 # What a byte can be. Those from BLANK up end a field; those from COMMENT up end a line's fields.
 OTHER, DECIMAL, BLANK, SEPARATOR, COMMENT, NEWLINE = range(6)
 _QUOTE, _PLUS, _MINUS, _ZERO, _NINE, _HASH, _E = b'"+-09#e'
 _NAN, _INF, _NA = (int.from_bytes(word) for word in (b"nan", b"inf", b"na"))
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _POWERS = np.array([float(10**exponent) for exponent in range(200)])
 
 
@@ -32,34 +33,34 @@ def dialect(*, decimal: bytes = b".,", blank: bytes = b" \t", separator: bytes =
 SPACED = dialect()  # a comma can only be a decimal mark here
 
 
-@kernel
+@bare_kernel
 def byte_at(text: bytes, at: int) -> int:
     """Past the end lie newlines."""
     return text[at] if 0 <= at < len(text) else 10
 
 
-@kernel
+@bare_kernel
 def skip_blanks(text: bytes, at: int, kinds: bytes) -> int:
     while kinds[byte_at(text, at)] == BLANK:
         at += 1
     return at
 
 
-@kernel
+@bare_kernel
 def skip_word(text: bytes, at: int, kinds: bytes) -> int:
     while kinds[byte_at(text, at)] < BLANK:
         at += 1
     return at
 
 
-@kernel
+@bare_kernel
 def skip_line(text: bytes, at: int) -> int:
     while byte_at(text, at) != 10 and byte_at(text, at) != 13:
         at += 1
     return at
 
 
-@kernel
+@bare_kernel
 def next_content(text: bytes, at: int, kinds: bytes) -> int:
     """Skips blanks, empty lines and comments."""
     while at < len(text):
@@ -73,7 +74,7 @@ def next_content(text: bytes, at: int, kinds: bytes) -> int:
     return at
 
 
-@kernel
+@bare_kernel
 def parse_integer(text: bytes, at: int) -> tuple[int, int]:
     """The value, which saturates, and its end; the end is -1 if there are no digits."""
     sign = byte_at(text, at)
@@ -85,7 +86,7 @@ def parse_integer(text: bytes, at: int) -> tuple[int, int]:
     return -value if sign == _MINUS else value, at if at > first else -1
 
 
-@kernel
+@bare_kernel
 def _parse_missing(text: bytes, at: int, kinds: bytes) -> int:
     """The end of "nan", "-nan(ind)", "Infinity" or R's "NA", else -1."""
     end = skip_word(text, at, kinds)
@@ -95,7 +96,7 @@ def _parse_missing(text: bytes, at: int, kinds: bytes) -> int:
     return end if word == _NAN or word == _INF or word == _NA else -1  # noqa: SIM109
 
 
-@kernel
+@bare_kernel
 def parse_number(text: bytes, at: int, kinds: bytes) -> tuple[float, int]:
     """The value and its end; the end is -1 if there is no number."""
     sign = byte_at(text, at)
@@ -126,9 +127,9 @@ def parse_number(text: bytes, at: int, kinds: bytes) -> tuple[float, int]:
     return -value if sign == _MINUS else value, at
 
 
-@kernel
+@bare_kernel
 def parse_row(text: bytes, at: int, kinds: bytes, slots: Array, out: Floats, row: int) -> int:
-    """Stores blank-separated field `i` in `out[row, slots[i]]`, unless that slot is -1. Returns the end, or -1."""
+    """Stores field `i` in `out[row, slots[i]]`, unless that slot is -1. Returns the end, or -1."""
     for slot in slots:
         at = skip_blanks(text, at, kinds)
         if kinds[byte_at(text, at)] >= COMMENT:
@@ -142,7 +143,7 @@ def parse_row(text: bytes, at: int, kinds: bytes, slots: Array, out: Floats, row
     return at
 
 
-@kernel
+@bare_kernel
 def _parse_rows(
     text: bytes, at: int, kinds: bytes, slots: Array, initial: int, out: Floats
 ) -> tuple[int, int, bool]:
@@ -161,9 +162,9 @@ def _parse_rows(
     return row, at, True
 
 
-@kernel
+@bare_kernel
 def parse_run(text: bytes, at: int, kinds: bytes, out: Floats) -> tuple[int, int]:
-    """Parses numbers, over any lines, up to the first other word. Those that `out` cannot hold are only counted.
+    """Parses numbers up to the first other word, over any lines. Those beyond `out` are only counted.
 
     Returns the count and the end. The count is -1 if the word at that end is a broken number.
     """
@@ -200,6 +201,8 @@ def read_rows(
         raise bad_line(kind, text, at)
     if rows < count:
         raise truncated(kind, f"it holds {rows:,} of its {count:,} points")
+    if at >= len(text):
+        refuse_cut_line(kind, text)
     return points, at
 
 
@@ -213,16 +216,12 @@ def bad_line(kind: str, text: bytes, at: int) -> UnreadableScan:
 
 
 def refuse_cut_line(kind: str, text: bytes) -> None:
-    """For formats with no count and no end mark: refuses an unended last line that is shorter in form than
-    the lines before it, all alike: fewer fields or fewer decimals."""
-    *before, last = text[-8192:].splitlines(keepends=True)[-21:]
-    if len(before) < 20 or last.endswith((b"\n", b"\r")):
+    """Refuses an unended last line with fewer fields or decimals than a run of like lines before it."""
+    if text.endswith((b"\n", b"\r")):
         return
-
-    def form(line: bytes) -> bytes:
-        return re.sub(rb"(?<![.\d])\d+", b"0", re.sub(rb"[-+]", b"", b" ".join(line.split())))
-
-    forms = {re.sub(rb"\d", b"0", form(line)) for line in before}
-    ending = re.sub(rb"\d", b"0", form(last))
-    if len(forms) == 1 and ending and (whole := forms.pop()) != ending and whole.startswith(ending):
-        raise truncated(kind, "its last line is cut short")
+    tail = re.sub(rb"(?<![.\d])\d+", b"0", text[-16384:].translate(None, b"+-"))
+    forms = [b" ".join(line.split()) for line in tail.translate(_DIGITS_TO_ZERO).splitlines()[1:][-200:]]
+    if len(forms) > 20 and len(set(forms[:-1])) == 1:
+        whole, last = forms[-2:]
+        if last not in (b"", whole) and whole.startswith(last):
+            raise truncated(kind, "its last line is cut short")

@@ -53,7 +53,7 @@ class _Document:
         self._named: dict[bytes, _Node] = {}
 
     def parse(self, node: _Node, name: bytes, closer: bytes, depth: int) -> None:
-        """Fills `node` up to `closer`. In brackets all values go to the field `name`; in braces words name fields."""
+        """Fills `node` up to `closer`. In brackets, values go to `name`; in braces, words name fields."""
         check_count(depth, "levels of nesting", _MAX_DEPTH)
         label = None
         while (word := self._next()) != closer:
@@ -96,7 +96,7 @@ class _Document:
             children = [each for index, each in enumerate(node.nodes.get(b"choice", [])) if index == choice]
         elif node.kind == b"Inline":
             raise UnreadableScan(
-                "The VRML file takes geometry from another file, which is never opened. Export it as one file."
+                "The VRML file has geometry in another file, which is never opened. Export it as one file."
             )
         elif node.kind in (b"IndexedFaceSet", b"PointSet") and b"coord" in node.nodes:
             coordinates = node.nodes[b"coord"][0]
