@@ -37,7 +37,7 @@ def read_glb(data: bytes) -> Scan:
 def read_gltf(text: bytes, binary: memoryview | None = None) -> Scan:
     check_count(text.count(b",") + text.count(b"["), "JSON values", _MAX_JSON_VALUES)
     try:
-        root = json.loads(text.decode(errors="replace"))
+        root = json.loads(text.decode("latin-1"))  # names do not matter
     except (ValueError, RecursionError):
         raise UnreadableScan(
             "The glTF file's JSON is truncated or damaged. Copy or export it again."

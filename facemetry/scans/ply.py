@@ -104,9 +104,9 @@ def _read_header(data: bytes) -> tuple[str, list[_Element], int]:
                 order = _ORDERS[name]
             case ["element", name, count] if count.isdecimal() and len(count) < 30:
                 elements.append(_Element(name, int(count)))
-            case ["property", scalar, name] if elements and scalar in _TYPES:
+            case ["property", scalar, name, *_] if elements and scalar in _TYPES:
                 elements[-1].properties.append(_Property(name, np.dtype(order + _TYPES[scalar])))
-            case ["property", "list", size, scalar, name] if elements and {size, scalar} <= _TYPES.keys():
+            case ["property", "list", size, scalar, name, *_] if elements and {size, scalar} <= _TYPES.keys():
                 dtype = np.dtype(order + _TYPES[scalar])
                 elements[-1].properties.append(_Property(name, dtype, int(_TYPES[size][1])))
             case ["format" | "element" | "property", *_] as words:

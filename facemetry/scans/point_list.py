@@ -54,6 +54,7 @@ class _Layout:
 
 
 def read_point_list(data: bytes) -> Scan:
+    data = data.replace("\N{MINUS SIGN}".encode(), b"-") if b"\xe2" in data else data
     layout = _find_layout(data)
     check_count(layout.stated_count)
     kinds = dialect(decimal=layout.decimal, separator=layout.separator)
@@ -87,7 +88,7 @@ def _find_layout(data: bytes) -> _Layout:
     separator, rows = _find_separator(_sample(data))
     cells = [_split(row, separator) for row in rows]
     decimal = _decimal_mark([cell for row in cells for cell in row if _NUMBER.fullmatch(cell)], separator)
-    numeric = _numbers(rows[-1], separator)
+    numeric = max((_numbers(row, separator) for row in rows), key=len)
     if len(numeric) > _MAX_COLUMNS:
         raise UnreadableScan(
             "This table has many numbers a line, not x, y and z. Save depth as a 16-bit PNG or as .npy."
@@ -102,7 +103,9 @@ def _find_layout(data: bytes) -> _Layout:
             columns = named
         elif count := re.fullmatch(rb"\s*(\d{1,30})[\s,;]*", text):
             counts.append(int(count[1]))
-        elif not text.startswith((b"#", b"//")) and _is_row(_split(text, separator), columns):
+        elif not text.startswith((b"#", b"//")) and _is_row(
+            _split(text, separator), columns, bool(separator)
+        ):
             break
         start = line.end()
     return _Layout(start, separator, decimal, columns, counts[0] if counts else 0)
@@ -131,10 +134,10 @@ def _find_separator(sample: list[bytes]) -> tuple[bytes, list[bytes]]:
     raise unrecognised()
 
 
-def _is_row(cells: list[bytes], columns: list[int]) -> bool:
-    """Two numbers are enough, so that a broken first row is reported rather than taken for a title."""
+def _is_row(cells: list[bytes], columns: list[int], separated: bool) -> bool:
+    """A first row with one broken number is to be reported, not taken for a title."""
     found = [column < len(cells) and bool(_NUMBER.fullmatch(cells[column])) for column in columns]
-    return all(found) or (found[0] and sum(found) == 2 and len(cells) > max(columns))
+    return all(found) or (sum(found) == 2 and separated)
 
 
 def _counts_up(cells: list[list[bytes]]) -> bool:

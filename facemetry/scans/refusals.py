@@ -37,7 +37,8 @@ def refuse_known(data: bytes) -> None:
 
 def unrecognised() -> UnreadableScan:
     return UnreadableScan(
-        f"The file's format is not recognised: it holds no mesh, points or depth. {_EXPORT}"
+        f"The file's format is not recognised: it is no mesh or depth image, and its lines do not hold "
+        f"three plain numbers (x, y, z). {_EXPORT}"
     )
 
 

@@ -36,5 +36,8 @@ def gunzip(data: bytes) -> bytes:
 def without_mark(data: bytes) -> bytes:
     """Every keyword and number is ASCII, so comments in any 8-bit encoding can stay as they are."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode("ascii", "replace")
+        try:
+            return data.decode("utf-16").encode("ascii", "replace")
+        except UnicodeDecodeError:
+            raise truncated("UTF-16", "it ends within a character, or is not text") from None
     return data.removeprefix(codecs.BOM_UTF8)

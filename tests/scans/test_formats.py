@@ -82,6 +82,8 @@ POINT_LISTS = {
     "reordered": b"nx,Z (mm),Y (mm),X (mm)\n" + saving.lines("0.5,%.3f,%.3f,%.3f\n", POINTS[:, ::-1]),
     "padded rows": b"Head;;\n;;\n" + saving.lines("%.3f;%.3f;%.3f;\n", POINTS) + b";;;\n",
     "savetxt": b"# x y z\n" + saving.lines("%.18e %.18e %.18e\n", POINTS),
+    "typographic minus": saving.xyz(POINTS).replace(b"-", "−".encode()),
+    "holes and colours": saving.lines("%.3f,%.3f,%.3f,9,9,9\n", POINTS) + b",,,9,9,9\n",
     "aligned": saving.lines("%12.3f%+12.3f%12.3f\n", POINTS),
     "missing": b"nan nan nan\n" * 9000 + saving.xyz(POINTS) + b"-1.#IND 1.#INF -nan(ind)\nNA NA NA\n",
     "zeros first": b"0,0,0\n" * 20000 + saving.lines("%.3f,%.3f,%.3f\n", POINTS),
