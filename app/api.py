@@ -1,0 +1,40 @@
+"""The HTTP application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app import problems
+from app.gate import Gate
+from app.routes import events, galleries, health, jobs, keys, recognition, subjects
+from app.service import Service
+from app.streams import EventFeed
+
+_ROUTERS = [module.router for module in (recognition, subjects, galleries, jobs, events, keys)]
+
+
+def create_app(service: Service) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with service.running():
+            yield
+
+    app = FastAPIOffline(
+        title="Facemetry",
+        summary="3D face recognition: enrol, identify, open a door.",
+        version=version("facemetry"),
+        redoc_url=None,
+        lifespan=lifespan,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service, app.state.feed = service, EventFeed(service)
+    problems.install(app)
+    app.add_middleware(Gate, service)
+    for router in _ROUTERS:
+        app.include_router(router, responses=problems.DOCUMENTED)
+    app.include_router(health.router)
+    return app

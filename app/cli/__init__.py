@@ -1,0 +1,39 @@
+"""The `facemetry` command. To start quickly, each command imports what is heavy only when it runs."""
+
+import sys
+
+import typer
+
+from app.cli import demo, keys, recognition, serving
+from facemetry.errors import FacemetryError
+
+cli = typer.Typer(
+    help="3D face recognition: enrol, identify, open a door.\n\n"
+    "Commands that call the service read FACEMETRY_URL and FACEMETRY_API_KEY.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    demo.demo,
+    serving.serve,
+    serving.worker,
+    recognition.enroll,
+    recognition.identify,
+    recognition.verify,
+    recognition.inspect,
+    recognition.calibrate,
+):
+    cli.command()(command)
+cli.add_typer(keys.cli, name="keys")
+
+
+def main() -> None:
+    try:
+        cli(prog_name="facemetry")
+    except FacemetryError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

@@ -1,0 +1,50 @@
+"""`facemetry keys`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.client import Client, path
+from app.cli.output import AsJson, print_json, print_table
+
+cli = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+
+
+@cli.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Who or what the key is for.")],
+    role: Annotated[Literal["admin", "operator", "roster", "device"], typer.Option()],
+    gallery: Annotated[list[str] | None, typer.Option(help="Limit it to a gallery. May be repeated.")] = None,
+    door: Annotated[list[str] | None, typer.Option(help="Limit it to a door. May be repeated.")] = None,
+    rate_limit: Annotated[int | None, typer.Option(min=1, help="Requests a minute.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key and print it, this once."""
+    request = {"name": name, "role": role, "galleries": gallery, "doors": door, "rate_limit": rate_limit}
+    key = Client().call("POST", path("keys"), request)
+    if as_json:
+        print_json(key)
+    else:
+        typer.echo(f"Made the {role} key {key['id']}. It is shown only this once:", err=True)
+        print(key["key"])
+
+
+@cli.command("list")
+def list_keys(as_json: AsJson = False) -> None:
+    """List the keys, without their secrets."""
+    found = Client().call("GET", path("keys"))
+    if as_json:
+        print_json(found)
+    else:
+        columns = ["id", "name", "role", "galleries", "doors", "created_at"]
+        print_table(columns, ([key[column] for column in columns] for key in found["items"]))
+
+
+@cli.command()
+def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+    """Stop a key from working, at once."""
+    Client().call("DELETE", path("keys", key_id))
+    if as_json:
+        print_json({"id": key_id, "revoked": True})
+    else:
+        print(f"Revoked the key {key_id}.")

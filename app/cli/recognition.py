@@ -1,0 +1,158 @@
+"""The commands that send scans, and `calibrate`."""
+
+import secrets
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from app.cli.client import Client, path
+from app.cli.output import AsJson, GalleryOption, print_json, print_table
+
+Subject = Annotated[str, typer.Argument(help="The subject's id.")]
+Scans = Annotated[
+    list[Path],
+    typer.Argument(metavar="SCAN...", dir_okay=False, help="A scan, or several frames of one face."),
+]
+Units = Annotated[
+    Literal["mm", "cm", "m", "in"] | None, typer.Option(help="By default, worked out from the face.")
+]
+Scale = Annotated[float | None, typer.Option(help="Millimetres per unit, in place of --units.")]
+Intrinsics = Annotated[
+    Path | None, typer.Option(dir_okay=False, help="A depth image's camera, as a JSON file.")
+]
+DepthUnit = Annotated[float | None, typer.Option(help="Metres per value of a depth image.")]
+
+
+def _send(
+    route: str,
+    scans: list[Path],
+    units: str | None,
+    scale: float | None,
+    intrinsics: Path | None,
+    depth_unit_m: float | None,
+    **options: Any,
+) -> Any:
+    camera = intrinsics and intrinsics.read_bytes()
+    fields = {"units": units, "scale": scale, "intrinsics": camera, "depth_unit_m": depth_unit_m}
+    return Client().send_scans(route, [scan.read_bytes() for scan in scans], fields, **options)
+
+
+def enroll(
+    subject: Subject,
+    scans: Scans,
+    gallery: GalleryOption = "default",
+    force: Annotated[bool, typer.Option("--force", help="Pass the duplicate and mismatch guards.")] = False,
+    units: Units = None,
+    scale: Scale = None,
+    intrinsics: Intrinsics = None,
+    depth_unit_m: DepthUnit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a scan to a subject, who is made if they are new."""
+    route = path("galleries", gallery, "subjects", subject, "scans")
+    once = secrets.token_hex(16)
+    scan = _send(route, scans, units, scale, intrinsics, depth_unit_m, force=force, idempotency_key=once)
+    if as_json:
+        print_json(scan)
+    else:
+        print(f"Enrolled {scan['subject_id']}, as the scan {scan['id']}.\n")
+        _print_quality(scan)
+
+
+def identify(
+    scans: Scans,
+    gallery: GalleryOption = "default",
+    top: Annotated[int, typer.Option(help="How many candidates to show.")] = 5,
+    rank_by: Literal["fused", "multimatcher", "regional"] = "fused",
+    units: Units = None,
+    scale: Scale = None,
+    intrinsics: Intrinsics = None,
+    depth_unit_m: DepthUnit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find out who a scan shows."""
+    route = path("galleries", gallery, "identify")
+    found = _send(route, scans, units, scale, intrinsics, depth_unit_m, top=top, rank_by=rank_by)
+    (print_json if as_json else print_identification)(found)
+
+
+def verify(
+    subject: Subject,
+    scans: Scans,
+    gallery: GalleryOption = "default",
+    units: Units = None,
+    scale: Scale = None,
+    intrinsics: Intrinsics = None,
+    depth_unit_m: DepthUnit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that a scan shows one subject. Exits with 0 only on a match."""
+    route = path("galleries", gallery, "subjects", subject, "verify")
+    found = _send(route, scans, units, scale, intrinsics, depth_unit_m)
+    (print_json if as_json else print_identification)(found)
+    raise typer.Exit(0 if found["decision"] == "match" else 3)
+
+
+def inspect(
+    scans: Scans,
+    units: Units = None,
+    scale: Scale = None,
+    intrinsics: Intrinsics = None,
+    depth_unit_m: DepthUnit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Judge a scan's quality, storing nothing."""
+    report = _send(path("inspect"), scans, units, scale, intrinsics, depth_unit_m)
+    if as_json:
+        print_json(report)
+    else:
+        print(
+            f"Too poor to judge: {', '.join(report['reasons'])}.\n" if report["reasons"] else "It will do.\n"
+        )
+        _print_quality(report)
+
+
+def calibrate(
+    gallery: GalleryOption = "default",
+    most: Annotated[int, typer.Option(help="The most searches to make.")] = 2000,
+    as_json: AsJson = False,
+) -> None:
+    """Check the false accept rate on a gallery's own people, and tighten it if need be."""
+    report = Client().call("POST", path("galleries", gallery, "calibrate"), most=most)
+    if as_json:
+        print_json(report)
+        return
+    print(f"Searched {report['searches']:,} people as strangers among the rest.\n")
+    columns = ["promised", "matches", "observed", "upper_bound"]
+    print_table(columns, ([rate[column] for column in columns] for rate in report["rates"]))
+    if report["caution"] > 1:
+        print(f"\nThe gallery is now {report['caution']:.3g} times stricter than the model alone.")
+    else:
+        print("\nNothing contradicts the promise. The upper bounds show what this many people can prove.")
+
+
+def print_identification(found: dict[str, Any]) -> None:
+    verdicts = {
+        "match": f"Match: {found['subject_id']}",
+        "no_match": "No match",
+        "inconclusive": f"Inconclusive: {', '.join(found['reasons'])}",
+    }
+    print(f"{verdicts[found['decision']]} ({found['timings_ms']['total']:.0f} ms)")
+    rows = [
+        {"rank": each["rank"], "subject": each["subject_id"], "false accept rate": each["false_accept_rate"]}
+        | each["scores"]
+        | each["experts"]
+        for each in found["candidates"]
+    ]
+    if rows:
+        print_table(list(rows[0]), (list(row.values()) for row in rows))
+
+
+def _print_quality(report: dict[str, Any]) -> None:
+    print_table(["quality", "value"], report["quality"].items())
+    print()
+    regions = report["regions"].items()
+    print_table(
+        ["region", "confidence", "coverage"], ([name, r["confidence"], r["coverage"]] for name, r in regions)
+    )

@@ -1,0 +1,86 @@
+"""The way in for every request: an id, the key and its rate, a limit on the body, a log line and metrics."""
+
+import logging
+import re
+import secrets
+import time
+from http import HTTPMethod
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app import metrics, problems
+from app.auth import authenticate
+from app.service import Service
+from workers import logs
+
+log = logging.getLogger(__name__)
+
+JSON_BYTES = 2**20
+READS_OWN_BODY = "facemetry.reads_own_body"  # set in the scope by a route that applies a limit of its own
+_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_CLIENT_LEFT = 499
+
+
+class Gate:
+    """The key is checked here, before anything reads the body, so no route can forget it."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, headers = time.perf_counter(), Headers(scope=scope)
+        offered = headers.get("x-request-id", "")
+        request_id = offered if _REQUEST_ID.fullmatch(offered) else secrets.token_hex(8)
+        logs.request_id.set(request_id)
+        guarded = scope["path"].startswith(("/v1", "/metrics"))
+        status = received = 0
+        state = scope.setdefault("state", {})
+
+        async def limited_receive() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > JSON_BYTES and READS_OWN_BODY not in scope:
+                raise HTTPException(413, f"The body is larger than the limit of {JSON_BYTES:,} bytes.")
+            return message
+
+        async def labelled_send(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
+                if guarded and not any(name == b"cache-control" for name, _ in message["headers"]):
+                    message["headers"].append((b"cache-control", b"no-store"))
+            await send(message)
+
+        try:
+            if guarded:
+                key = state["key"] = await authenticate(self._service, headers)
+                self._service.rates.spend(key.id, key.rate_limit or self._service.settings.rate_limit)
+            await self._app(scope, limited_receive, labelled_send)
+        except ClientDisconnect:
+            status = _CLIENT_LEFT
+        except Exception as error:
+            if status:
+                raise
+            await problems.respond(error)(scope, receive, labelled_send)
+        finally:
+            _observe(scope, status, time.perf_counter() - started)
+
+
+def _observe(scope: Scope, status: int, seconds: float) -> None:
+    """The route's pattern stands in for the path, which names people."""
+    route = getattr(scope.get("route"), "path", "other")
+    method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+    metrics.REQUESTS.labels(method, route, status).inc()
+    metrics.LATENCY.labels(method, route).observe(seconds)
+    key = scope["state"].get("key")
+    fields = {"method": method, "route": route, "status": status, "ms": round(1000 * seconds, 1)}
+    level = logging.INFO if key or status == 401 else logging.DEBUG
+    log.log(level, "request", extra={"fields": fields | {"key_id": key and key.id}})

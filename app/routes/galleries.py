@@ -1,0 +1,109 @@
+"""Galleries, their calibration, and the model that they use."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, select
+
+from app.auth import Admin, SiteAdmin, Staff
+from app.routes.common import GalleryId, Items
+from app.routes.jobs import ACCEPTED, Prefer, answer
+from app.service import Site
+from facemetry.model_id import model_id
+from facemetry.results import Calibration
+from facemetry.store import erasure, galleries, models, tables
+from facemetry.store.errors import NotEmpty
+from facemetry.store.galleries import GalleryRead, GalleryWrite
+from facemetry.store.jobs import Job, Priority
+
+router = APIRouter(prefix="/v1", tags=["galleries"])
+
+
+@router.get("/galleries")
+def list_galleries(key: Staff, service: Site) -> Items[GalleryRead]:
+    with service.store.connect() as connection:
+        reached = filter(key.reaches_gallery, galleries.names(connection))
+        return Items[GalleryRead](items=[galleries.describe(connection, name) for name in reached])
+
+
+@router.get("/galleries/{gallery}")
+def read_gallery(gallery: GalleryId, _: Staff, service: Site) -> GalleryRead:
+    with service.store.connect() as connection:
+        return galleries.describe(connection, gallery)
+
+
+@router.put("/galleries/{gallery}", responses={201: {"model": GalleryRead}})
+def put_gallery(
+    gallery: GalleryId, key: Admin, service: Site, response: Response, body: GalleryWrite | None = None
+) -> GalleryRead:
+    """Create a gallery, or change the fields that are given."""
+    with service.store.write() as connection:
+        response.status_code = (
+            201 if galleries.put(connection, gallery, body or GalleryWrite(), key.id) else 200
+        )
+    return read_gallery(gallery, key, service)
+
+
+@router.delete("/galleries/{gallery}", status_code=204)
+def delete_gallery(gallery: GalleryId, key: Admin, service: Site, erase: bool = False) -> None:
+    """One that has people or doors needs `erase=true`, and takes them with it."""
+    while True:
+        with service.store.write() as connection:
+            if not erase and _is_in_use(connection, gallery):
+                raise NotEmpty(
+                    f"The gallery {gallery!r} has people or doors. Add ?erase=true to erase them too."
+                )
+            if not erasure.erase_some(connection, gallery, key.id):
+                erasure.erase_gallery(connection, gallery, key.id)
+                break
+    service.finish_erasure()
+
+
+def _is_in_use(connection: Connection, gallery: str) -> bool:
+    return any(
+        connection.scalar(select(key.parent).where(key.parent == gallery).limit(1))
+        for table in tables.metadata.tables.values()
+        for key in table.foreign_keys
+        if key.references(tables.galleries)
+    )
+
+
+@router.post("/galleries/{gallery}/calibrate", response_model=Calibration, responses=ACCEPTED)
+async def calibrate(
+    gallery: GalleryId,
+    key: Admin,
+    service: Site,
+    most: Annotated[int, Query(ge=1, le=100_000, description="The most searches to make")] = 2000,
+    prefer: Prefer = "",
+) -> Response:
+    """Search each person as a stranger among the rest, and tighten the gallery where the promise fails."""
+    job = Job(
+        kind="calibrate",
+        actor=key.id,
+        gallery=gallery,
+        options={"most": most},
+        priority=Priority.BACKGROUND,
+        seconds=service.settings.job_seconds + most,
+        durable=True,
+    )
+    return await answer(service, job, None, prefer)
+
+
+class ModelRead(BaseModel):
+    id: str | None = Field(description="The model that every gallery uses, or is being rebuilt for")
+    installed: str = Field(description="The model that this replica was started with")
+
+
+@router.get("/model")
+def read_model(_: Staff, service: Site) -> ModelRead:
+    with service.store.connect() as connection:
+        return ModelRead(id=models.target(connection), installed=model_id(service.settings.model))
+
+
+@router.put("/model")
+def adopt_model(key: SiteAdmin, service: Site) -> ModelRead:
+    """Move every gallery to this replica's model. Only a roll-back among replicas needs this."""
+    with service.store.write() as connection:
+        models.adopt(connection, service.settings, key.id)
+    return read_model(key, service)

@@ -1,0 +1,45 @@
+"""What monitors ask."""
+
+import asyncio
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from app import metrics, problems
+from app.auth import Anyone
+from app.service import Site
+from facemetry.store import galleries, jobs
+from facemetry.store.errors import Unavailable
+
+router = APIRouter(tags=["health"])
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@router.get("/readyz", responses=problems.DOCUMENTED)
+async def ready(service: Site) -> dict[str, str]:
+    """200 when a probe would be answered at full speed."""
+    if service.closing.is_set():
+        raise Unavailable("The service is shutting down.")
+    await service.read(galleries.names)
+    needed = 1 if service.settings.redis_url else service.settings.workers
+    if await asyncio.to_thread(service.jobs.transport.ready_workers) < needed:
+        raise Unavailable(
+            "The workers are not ready: they are compiling, loading or rebuilding, or out of reach."
+        )
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response, responses=problems.DOCUMENTED)
+def read_metrics(_: Anyone, service: Site) -> Response:
+    """In Prometheus's text format."""
+    with service.store.connect() as connection:
+        census = jobs.census(connection)
+    metrics.JOBS.clear()
+    for labels, count in census.items():
+        metrics.JOBS.labels(*labels).set(count)
+    metrics.WORKERS.set(service.jobs.transport.ready_workers())
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

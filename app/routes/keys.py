@@ -1,0 +1,35 @@
+"""API keys."""
+
+from fastapi import APIRouter
+
+from app.auth import Anyone, SiteAdmin
+from app.routes.common import Id, Items
+from app.service import Site
+from facemetry.store import keys
+from facemetry.store.keys import Key, KeyCreate, NewKey
+
+router = APIRouter(prefix="/v1/keys", tags=["keys"])
+
+
+@router.get("")
+def list_keys(_: SiteAdmin, service: Site) -> Items[Key]:
+    with service.store.connect() as connection:
+        return Items[Key](items=keys.list_all(connection))
+
+
+@router.post("", status_code=201)
+def create_key(key: SiteAdmin, service: Site, body: KeyCreate) -> NewKey:
+    with service.store.write() as connection:
+        return keys.create(connection, body, key.id)
+
+
+@router.get("/self")
+async def read_own_key(key: Anyone) -> Key:
+    """The key that this request was made with."""
+    return key
+
+
+@router.delete("/{key_id}", status_code=204)
+def revoke_key(key_id: Id, key: SiteAdmin, service: Site) -> None:
+    with service.store.write() as connection:
+        keys.revoke(connection, key_id, key.id)

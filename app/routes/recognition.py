@@ -1,0 +1,115 @@
+"""The routes that take a scan."""
+
+import asyncio
+import hashlib
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+from pydantic import BaseModel, Field
+
+from app.auth import Operator
+from app.routes.common import GalleryId, SubjectId
+from app.routes.jobs import ACCEPTED, Prefer, answer
+from app.service import Site
+from app.uploads import Sent, scan_body
+from facemetry.results import Decision, Inspection, Quality, RankBy, Reason, RegionQuality, RegionScore
+from facemetry.store.errors import Forbidden
+from facemetry.store.fields import PRINTABLE
+from facemetry.store.jobs import Job, Priority
+from facemetry.store.scans import ScanRead
+from workers.dispatch import Repeat
+
+router = APIRouter(prefix="/v1", tags=["recognition"], responses=ACCEPTED)
+
+
+class Candidate(BaseModel):
+    rank: int
+    subject_id: str
+    false_accept_rate: float = Field(description="The chance that a stranger's search scores as high")
+    scores: dict[str, float]
+    experts: dict[str, float]
+    regions: dict[str, RegionScore]
+
+
+class Identification(BaseModel):
+    decision: Decision
+    subject_id: str | None = Field(description="Null unless the decision is `match`")
+    reasons: list[Reason] = Field(description="Why it is `inconclusive`")
+    candidates: list[Candidate]
+    regions: dict[str, RegionQuality]
+    quality: Quality
+    shortlist_size: int
+    model: str
+    timings_ms: dict[str, float]
+
+
+@router.post("/galleries/{gallery}/identify", response_model=Identification, openapi_extra=scan_body())
+async def identify(
+    gallery: GalleryId,
+    key: Operator,
+    sent: Sent,
+    service: Site,
+    top: Annotated[int, Query(ge=1, le=100)] = 5,
+    rank_by: RankBy = "fused",
+    prefer: Prefer = "",
+) -> Response:
+    """Who is this? `rank_by` changes the order of the candidates, never the decision."""
+    job = Job(kind="identify", actor=key.id, gallery=gallery, options={"top": top, "rank_by": rank_by})
+    return await answer(service, job, sent.pack(), prefer)
+
+
+@router.post(
+    "/galleries/{gallery}/subjects/{subject_id}/verify",
+    response_model=Identification,
+    openapi_extra=scan_body(),
+)
+async def verify(
+    gallery: GalleryId, subject_id: SubjectId, key: Operator, sent: Sent, service: Site, prefer: Prefer = ""
+) -> Response:
+    """Is this that subject?"""
+    job = Job(kind="verify", actor=key.id, gallery=gallery, subject_id=subject_id)
+    return await answer(service, job, sent.pack(), prefer)
+
+
+@router.post(
+    "/galleries/{gallery}/subjects/{subject_id}/scans",
+    status_code=201,
+    response_model=ScanRead,
+    openapi_extra=scan_body(),
+)
+async def enrol(
+    gallery: GalleryId,
+    subject_id: SubjectId,
+    key: Operator,
+    sent: Sent,
+    service: Site,
+    force: Annotated[bool, Query(description="Pass the two 409 guards. For admins, and audited")] = False,
+    idempotency_key: Annotated[str, Header(max_length=256, pattern=PRINTABLE)] = "",
+    prefer: Prefer = "",
+) -> Response:
+    """Add a scan to a subject, who is made, in no group, if they are new."""
+    if force and key.role != "admin":
+        raise Forbidden("Only an admin key may force an enrolment.")
+    upload, repeat = sent.pack(), None
+    if idempotency_key:
+        content = await asyncio.to_thread(hashlib.sha256, upload)
+        repeat = Repeat(
+            service.vault.digest("idempotency", gallery, idempotency_key),
+            service.vault.digest("fingerprint", subject_id, content.hexdigest()),
+        )
+    job = Job(
+        kind="enrol",
+        actor=key.id,
+        gallery=gallery,
+        subject_id=subject_id,
+        options={"force": force},
+        priority=Priority.BULK,
+        durable=True,
+    )
+    return await answer(service, job, upload, prefer, status=201, repeat=repeat)
+
+
+@router.post("/inspect", response_model=Inspection, openapi_extra=scan_body())
+async def inspect(key: Operator, sent: Sent, service: Site, prefer: Prefer = "") -> Response:
+    """The quality, regions and landmarks of a scan. Nothing is stored."""
+    return await answer(service, Job(kind="inspect", actor=key.id), sent.pack(), prefer)

@@ -1,0 +1,93 @@
+"""What every request shares: the store, the way to the workers, and the upkeep that runs beside them."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from typing import Annotated, Concatenate, ParamSpec, TypeVar
+
+from fastapi import Depends, Request
+from sqlalchemy import Connection
+
+from app.limits import ByteBudget, RateLimiter
+from facemetry.errors import FacemetryError
+from facemetry.store.database import OUTAGES
+from facemetry.store.directory import Directory
+from facemetry.store.errors import Unavailable
+from facemetry.store.site import Store
+from workers.dispatch import Dispatcher
+from workers.logs import first_line
+
+log = logging.getLogger(__name__)
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+class Service:
+    jobs: Dispatcher  # while it is running
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.vault, self.settings = store, store.vault, store.settings
+        self.directory = Directory(store)
+        self.rates = RateLimiter()
+        self.upload_memory = ByteBudget(2**30)
+        self.closing = asyncio.Event()  # set when shutdown begins; streams must then end
+
+    async def read(
+        self, query: Callable[Concatenate[Connection, _P], _R], *args: _P.args, **kwargs: _P.kwargs
+    ) -> _R:
+        """Run a store function from async code."""
+
+        def connected() -> _R:
+            with self.store.connect() as connection:
+                return query(connection, *args, **kwargs)
+
+        return await asyncio.to_thread(connected)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
+        self.jobs = Dispatcher(self.store)
+        chores = [every(1, lambda: asyncio.to_thread(self._tidy)), every(1, self.jobs.rebuild)]
+        tasks = [asyncio.create_task(chore) for chore in chores]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.to_thread(self.jobs.transport.close)
+
+    def finish_erasure(self) -> None:
+        """Clear a committed erasure from the log, Redis and memory. A sweep makes up for a failure."""
+        with suppress(Unavailable, *OUTAGES):
+            self.store.scrub()
+            self.directory.refresh()
+            self.jobs.drop_stale_uploads()
+
+    def _tidy(self) -> None:
+        self.directory.refresh()
+        if self.store.scrub_due:
+            self.store.scrub()
+        self.jobs.sweep()
+
+
+async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    """Do a chore until cancelled, whatever goes wrong with it."""
+    while True:
+        try:
+            await chore()
+        except (FacemetryError, *OUTAGES) as error:
+            log.warning("Upkeep is held up: %s", first_line(error))
+        except Exception:
+            log.exception("Upkeep failed")
+        await asyncio.sleep(seconds)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Site = Annotated[Service, Depends(_service)]

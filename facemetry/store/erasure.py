@@ -1,0 +1,58 @@
+"""Erasing scans, people and galleries. Call these inside `Store.write`, and `Store.scrub` afterwards."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
+
+from facemetry.store import events, galleries, jobs, tables
+from facemetry.store.errors import NotFound
+from facemetry.store.tables import removals, scans, subjects
+
+
+def _delete_scans(connection: Connection, *where: ColumnElement[bool]) -> int:
+    """Geometry, templates and embeddings follow by cascade, and workers follow `removals`."""
+    connection.execute(insert(removals).from_select(["scan_key"], select(scans.c.key).where(*where)))
+    return connection.execute(delete(scans).where(*where)).rowcount
+
+
+def erase_scan(connection: Connection, gallery: str, subject_id: str, scan_id: str, actor: str) -> None:
+    owned = scans.c.gallery == gallery, scans.c.subject_id == subject_id
+    if not _delete_scans(connection, *owned, scans.c.id == scan_id):
+        raise NotFound(f"The subject {subject_id!r} has no scan {scan_id!r}.")
+    jobs.forget(connection, scan_id)  # a scan has the id of the job that enrolled it
+    events.record(connection, "scan.erased", actor, gallery=gallery, subject_id=subject_id, scan_id=scan_id)
+
+
+def erase_biometrics(connection: Connection, gallery: str, subject_ids: Sequence[str]) -> int:
+    """Delete people's scans, their enrolments in flight and results that name them. Counts the scans."""
+    jobs.erase(connection, gallery, subject_ids)
+    return _delete_scans(connection, scans.c.gallery == gallery, scans.c.subject_id.in_(subject_ids))
+
+
+def erase_subjects(
+    connection: Connection, gallery: str, subject_ids: Sequence[str], actor: str, **why: str
+) -> list[str]:
+    """Returns those of whom there was something to erase, be it only an enrolment in flight."""
+    arriving = jobs.unfinished_subjects(connection, gallery, subject_ids)
+    erase_biometrics(connection, gallery, subject_ids)
+    named = subjects.c.gallery == gallery, subjects.c.id.in_(subject_ids)
+    erased = sorted({*arriving, *connection.scalars(delete(subjects).where(*named).returning(subjects.c.id))})
+    for subject_id in erased:
+        events.record(connection, "subject.erased", actor, gallery=gallery, subject_id=subject_id, **why)
+    return erased
+
+
+def erase_some(
+    connection: Connection, gallery: str, actor: str, *where: ColumnElement[bool], **why: str
+) -> int:
+    """Erase a batch small enough not to hold up other writers. Returns how many; call again until none."""
+    batch = connection.scalars(select(subjects.c.id).where(subjects.c.gallery == gallery, *where).limit(100))
+    return len(erase_subjects(connection, gallery, list(batch), actor, **why))
+
+
+def erase_gallery(connection: Connection, gallery: str, actor: str) -> None:
+    galleries.get(connection, gallery)
+    _delete_scans(connection, scans.c.gallery == gallery)
+    connection.execute(delete(tables.jobs).where(tables.jobs.c.gallery == gallery))
+    connection.execute(delete(tables.galleries).where(tables.galleries.c.id == gallery))
+    events.record(connection, "gallery.deleted", actor, gallery=gallery)

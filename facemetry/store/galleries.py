@@ -1,0 +1,113 @@
+"""Galleries: who is searched together, and how strictly."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field, StrictBool
+from sqlalchemy import Connection, Row, bindparam, exists, func, insert, select, update
+
+from facemetry.store import events
+from facemetry.store.errors import NotFound
+from facemetry.store.fields import Body, Rate
+from facemetry.store.tables import galleries, scans, site, subjects
+
+_BY_ID = select(galleries).where(galleries.c.id == bindparam("id"))
+
+
+class GalleryWrite(Body):
+    """A field that is left out keeps its value."""
+
+    false_accept_rate: Rate = 0.001
+    require_consent: StrictBool = False
+
+
+class Rebuild(BaseModel):
+    model: str = Field(description="The model that the gallery will switch to")
+    done: int
+    total: int
+    blocked_by: list[str] = Field(description="Subjects whom that model would lose: enrol them again")
+
+
+class GalleryRead(BaseModel):
+    id: str
+    false_accept_rate: float
+    require_consent: bool
+    caution: float = Field(description="What calibration multiplies estimated false accept rates by")
+    model: str
+    rebuild: Rebuild | None
+    subjects: int
+    scans: int
+    created_at: datetime
+
+
+def get(connection: Connection, gallery: str) -> Row[Any]:
+    row = connection.execute(_BY_ID, {"id": gallery}).first()
+    if row is None:
+        raise missing(gallery)
+    return row
+
+
+def missing(gallery: str) -> NotFound:
+    return NotFound(f"There is no gallery {gallery!r}.")
+
+
+def names(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(galleries.c.id).order_by(galleries.c.id)))
+
+
+def describe(connection: Connection, gallery: str) -> GalleryRead:
+    row = get(connection, gallery)
+    counts = {
+        table.name: connection.execute(select(func.count()).where(table.c.gallery == gallery)).scalar_one()
+        for table in (subjects, scans)
+    }
+    return GalleryRead(**row._asdict(), **counts, rebuild=rebuild_progress(connection, row))
+
+
+def rebuild_progress(connection: Connection, gallery: Row[Any]) -> Rebuild | None:
+    target = connection.execute(select(site.c.model)).scalar_one()
+    if gallery.model == target:
+        return None
+    count = select(func.count()).where(scans.c.gallery == gallery.id)
+    return Rebuild(
+        model=target,
+        done=connection.execute(count.where(scans.c.key <= gallery.rebuilt_to)).scalar_one(),
+        total=connection.execute(count).scalar_one(),
+        blocked_by=lost_to(connection, gallery.id, target),
+    )
+
+
+def lost_to(connection: Connection, gallery: str, model: str) -> list[str]:
+    """Up to 100 subjects of whom the model has refused every scan."""
+    other = scans.alias()
+    usable = exists().where(
+        other.c.gallery == gallery,
+        other.c.subject_id == scans.c.subject_id,
+        other.c.refused_by.is_distinct_from(model),
+    )
+    refused = select(scans.c.subject_id).where(scans.c.gallery == gallery, scans.c.refused_by == model)
+    return list(connection.scalars(refused.where(~usable).distinct().limit(100)))
+
+
+def put(connection: Connection, gallery: str, request: GalleryWrite, actor: str) -> bool:
+    """Create or change a gallery. True if it is new."""
+    changes = request.model_dump(exclude_unset=True)
+    new = connection.execute(_BY_ID, {"id": gallery}).first() is None
+    if new:
+        model = select(site.c.model).scalar_subquery()
+        connection.execute(insert(galleries).values(id=gallery, model=model, **changes))
+    elif changes:
+        connection.execute(update(galleries).where(galleries.c.id == gallery).values(changes))
+    else:
+        return False
+    events.record(
+        connection, "gallery.created" if new else "gallery.updated", actor, gallery=gallery, **changes
+    )
+    return new
+
+
+def tighten(connection: Connection, gallery: str, caution: float, searches: int, actor: str) -> None:
+    connection.execute(update(galleries).where(galleries.c.id == gallery).values(caution=caution))
+    events.record(
+        connection, "gallery.calibrated", actor, gallery=gallery, caution=caution, searches=searches
+    )

@@ -1,0 +1,151 @@
+"""A worker's galleries in memory, kept in step with SQL."""
+
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from facemetry.errors import FacemetryError
+from facemetry.gallery import Gallery
+from facemetry.model import Model, load_model
+from facemetry.sample import Templates, unpack_templates
+from facemetry.store import galleries, models, tables
+from facemetry.store.errors import Unavailable
+from facemetry.store.site import Store
+from facemetry.store.tables import embeddings, removals, scans, templates
+
+log = logging.getLogger(__name__)
+
+_BATCH = 20_000
+# Writes commit in order and neither number is used twice, so these two say whether anything has changed.
+_STATE = select(
+    tables.galleries,
+    select(func.coalesce(func.max(scans.c.key), 0)).scalar_subquery().label("last_scan"),
+    select(func.coalesce(func.max(removals.c.id), 0)).scalar_subquery().label("last_removal"),
+).where(tables.galleries.c.id == bindparam("gallery"))
+_ADDED = (
+    select(embeddings.c.scan_key, embeddings.c.subject_id, embeddings.c.data)
+    .where(embeddings.c.gallery == bindparam("gallery"), embeddings.c.model == bindparam("model"))
+    .where(embeddings.c.scan_key > bindparam("after"))
+    .order_by(embeddings.c.scan_key)
+    .limit(_BATCH)
+)
+_REMOVED = select(removals.c.scan_key).where(removals.c.id > bindparam("after"))
+_TEMPLATES = select(templates.c.scan_key, templates.c.data).where(
+    templates.c.model == bindparam("model"), templates.c.scan_key.in_(bindparam("keys", expanding=True))
+)
+
+
+class ModelChanged(Exception):
+    """The gallery switched models in the middle of a job, which must start again."""
+
+
+@dataclass
+class LiveGallery:
+    model: Model
+    gallery: Gallery
+    last_removal: int
+    last_scan: int = 0
+    false_accept_rate: float = 0.0
+    require_consent: bool = False
+
+
+class Index:
+    """Not for two threads at once."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.own_model = load_model(store.settings.model)
+        self._models: dict[str, Model | None] = {self.own_model.id: self.own_model}
+        self._live: dict[str, LiveGallery] = {}
+
+    def model(self, model_id: str) -> Model | None:
+        """None if the file is gone, or is one that this version cannot read."""
+        if model_id not in self._models:
+            with self.store.connect() as connection:
+                file = models.file(connection, model_id)
+            if file is None:
+                return None
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "model")
+                path.write_bytes(file)
+                try:
+                    self._models[model_id] = load_model(path)
+                except FacemetryError as error:
+                    log.warning("The model %s cannot be loaded: %s", model_id, error)
+                    self._models[model_id] = None
+        return self._models[model_id]
+
+    def gallery(self, name: str) -> LiveGallery:
+        """The gallery with every change that was committed before this call."""
+        with self.store.connect() as connection:
+            state = connection.execute(_STATE, {"gallery": name}).first()
+            if state is None:
+                self._live.pop(name, None)
+                raise galleries.missing(name)
+            live = self._live.get(name)
+            if live is None or live.model.id != state.model:
+                self._live.pop(name, None)
+                model = self.model(state.model)
+                if model is None:
+                    raise _rebuilding(connection, name)
+                empty = Gallery(model, partial(self._load_templates, name, model.id))
+                live = self._live[name] = LiveGallery(model, empty, state.last_removal)
+            if state.last_scan > live.last_scan:
+                self._add_new(connection, name, live)
+                live.last_scan = max(live.last_scan, state.last_scan)
+            if state.last_removal > live.last_removal:
+                live.gallery.remove(list(connection.scalars(_REMOVED, {"after": live.last_removal})))
+                live.last_removal = state.last_removal
+        live.gallery.caution = state.caution
+        live.false_accept_rate, live.require_consent = state.false_accept_rate, state.require_consent
+        return live
+
+    def refresh(self) -> bool:
+        """Catch up with every gallery, and let go of what was erased. True if all of them can be searched."""
+        with self.store.connect() as connection:
+            names, target = galleries.names(connection), models.target(connection)
+        searchable = True
+        for name in {*names, *self._live}:
+            try:
+                self.gallery(name)
+            except FacemetryError as error:
+                searchable &= not isinstance(error, Unavailable)
+        in_use = {target, self.own_model.id, *(live.model.id for live in self._live.values())}
+        self._models = {name: model for name, model in self._models.items() if name in in_use or not model}
+        return searchable
+
+    def _add_new(self, connection: Connection, name: str, live: LiveGallery) -> None:
+        open_vector, model = self.store.vault.opener(embeddings.c.data), live.model.id
+        while rows := connection.execute(
+            _ADDED, {"gallery": name, "model": model, "after": live.last_scan}
+        ).all():
+            keys, subject_ids, _ = zip(*rows, strict=True)
+            vectors = b"".join([open_vector(data, key, model, name, subject) for key, subject, data in rows])
+            live.gallery.add(keys, subject_ids, vectors)
+            live.last_scan = keys[-1]
+            if len(rows) < _BATCH:
+                break
+
+    def _load_templates(self, name: str, model: str, keys: Sequence[int]) -> Mapping[int, Templates]:
+        keys = [int(key) for key in keys]
+        with self.store.connect() as connection:
+            rows = connection.execute(_TEMPLATES, {"model": model, "keys": keys}).all()
+            if len(rows) < len(keys) and galleries.get(connection, name).model != model:
+                raise ModelChanged
+        open_templates = self.store.vault.opener(templates.c.data)
+        return {key: unpack_templates(open_templates(data, key, model)) for key, data in rows}
+
+
+def _rebuilding(connection: Connection, name: str) -> Unavailable:
+    rebuild = galleries.rebuild_progress(connection, galleries.get(connection, name))
+    if rebuild is None:
+        return Unavailable(f"This worker cannot load the model of the gallery {name!r}. Upgrade the worker.")
+    return Unavailable(
+        f"The gallery {name!r} is being rebuilt for a new model: "
+        f"{rebuild.done:,} of {rebuild.total:,} scans are done."
+    )

@@ -1,0 +1,248 @@
+"""The job table: the one record of what is queued, running and done. Deliveries only carry ids and uploads.
+
+A job is leased while it runs, and whoever finishes it first wins, so it may be delivered any number of times.
+"""
+
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import Connection, Row, bindparam, delete, exists, func, insert, or_, select, update
+
+from facemetry.errors import FacemetryError
+from facemetry.store.errors import NotFound, error_from
+from facemetry.store.tables import jobs, mentions, now, subjects, uploads
+from facemetry.store.vault import Vault
+
+Status = Literal["queued", "running", "succeeded", "failed"]
+
+LEASE = timedelta(seconds=10)
+RESEND = timedelta(seconds=3)
+KEEP_PROBE = timedelta(minutes=15)
+KEEP_DURABLE = timedelta(days=1)
+
+_UNFINISHED = or_(jobs.c.status == "queued", jobs.c.status == "running")
+_THIS = jobs.c.id == bindparam("job_id")
+_CLAIM = (
+    update(jobs)
+    .where(_THIS, _UNFINISHED, or_(jobs.c.status == "queued", jobs.c.due_at < bindparam("lapsed_by")))
+    .values(status="running", attempts=jobs.c.attempts + 1)
+    .returning(jobs)
+)
+_CHANGE = update(jobs).where(_THIS, _UNFINISHED).returning(jobs.c.reply_to)
+_HAND_OVER = (
+    delete(jobs)
+    .where(_THIS, _UNFINISHED, jobs.c.reply_to.is_not(None), ~exists().where(uploads.c.job_id == jobs.c.id))
+    .returning(jobs.c.reply_to)
+)
+_BACKLOG = select(func.count(), func.coalesce(func.sum(jobs.c.size), 0)).where(
+    jobs.c.status == "queued", jobs.c.priority == bindparam("priority")
+)
+
+
+class Priority(IntEnum):
+    """Lower goes first. The values are the steps of Celery's Redis transport."""
+
+    DOOR = 0
+    PROBE = 3
+    BULK = 6
+    BACKGROUND = 9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What a worker is asked to do. `options` are stored in clear, so they hold nothing personal."""
+
+    kind: str  # a name in `workers.runner.TASKS`
+    actor: str
+    gallery: str | None = None
+    subject_id: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    priority: int = Priority.PROBE
+    seconds: float | None = None  # the time limit of one attempt, if not the site's
+    durable: bool = False  # it changes the site, so its outcome is always stored
+    id: str = field(default_factory=lambda: secrets.token_hex(16))
+
+
+class Ticket(NamedTuple):
+    """What a delivery needs to know of a job."""
+
+    id: str
+    priority: int
+    seconds: float
+
+
+class Outcome(NamedTuple):
+    """JSON: a result, or an error's `code` and `detail`."""
+
+    succeeded: bool
+    body: bytes
+
+    @classmethod
+    def of(cls, value: object) -> "Outcome":
+        if isinstance(value, FacemetryError):
+            return cls(False, to_json({"code": value.code, "detail": str(value)}))
+        return cls(True, to_json(value, inf_nan_mode="null", fallback=lambda number: number.tolist()))
+
+    def result(self) -> bytes:
+        if not self.succeeded:
+            raise error_from(**from_json(self.body))
+        return self.body
+
+    def seal(self, vault: Vault, job_id: str) -> bytes:
+        return vault.seal(jobs.c.outcome, bytes([self.succeeded]) + self.body, job_id)
+
+    @classmethod
+    def open(cls, vault: Vault, job_id: str, sealed: bytes | None) -> "Outcome":
+        """The outcome of a finished job."""
+        if sealed is None:
+            return ERASED
+        data = vault.open(jobs.c.outcome, sealed, job_id)
+        return cls(bool(data[0]), data[1:])
+
+
+ERASED = Outcome.of(NotFound("A person whom this job concerned was erased, and the job with them."))
+
+
+def job_of(row: Row[Any]) -> Job:
+    return Job(**{name: getattr(row, name) for name in Job.__dataclass_fields__})
+
+
+def add(connection: Connection, job: Job, **columns: Any) -> None:
+    connection.execute(insert(jobs), vars(job) | {"status": "queued", "due_at": now() + RESEND} | columns)
+
+
+def find(connection: Connection, job_id: str) -> Row[Any] | None:
+    return connection.execute(select(jobs).where(_THIS), {"job_id": job_id}).first()
+
+
+def find_repeat(connection: Connection, idempotency: bytes) -> Row[Any] | None:
+    return connection.execute(select(jobs).where(jobs.c.idempotency == idempotency)).first()
+
+
+def backlog(connection: Connection, priority: int) -> tuple[int, int]:
+    """How many jobs of a priority are queued, and the bytes of their uploads."""
+    count, size = connection.execute(_BACKLOG, {"priority": int(priority)}).one()
+    return count, int(size)
+
+
+def census(connection: Connection) -> dict[tuple[str, str], int]:
+    """Unfinished jobs, counted by kind and status."""
+    query = select(jobs.c.kind, jobs.c.status, func.count()).where(_UNFINISHED).group_by("kind", "status")
+    return {(kind, status): count for kind, status, count in connection.execute(query)}
+
+
+def change(connection: Connection, job_id: str, **columns: Any) -> Row[Any] | None:
+    """Change a job if it is unfinished, and return where to reply."""
+    return connection.execute(_CHANGE, {"job_id": job_id} | columns).first()
+
+
+def unfinished(connection: Connection, job_ids: Collection[str]) -> set[str]:
+    return set(connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(job_ids), _UNFINISHED)))
+
+
+def keep_upload(connection: Connection, job_id: str, sealed: bytes) -> None:
+    if not connection.scalar(select(uploads.c.job_id).where(uploads.c.job_id == job_id)):
+        connection.execute(insert(uploads), {"job_id": job_id, "data": sealed})
+
+
+def kept_upload(connection: Connection, job_id: str) -> bytes | None:
+    return connection.scalar(select(uploads.c.data).where(uploads.c.job_id == job_id))
+
+
+def claim(connection: Connection, job_id: str, *, holder_died: bool) -> Row[Any] | None:
+    """Take the lease of a job, unless it is finished or another worker has it."""
+    moment = now()
+    lapsed_by = moment + 2 * LEASE if holder_died else moment
+    return connection.execute(
+        _CLAIM, {"job_id": job_id, "lapsed_by": lapsed_by, "due_at": moment + LEASE}
+    ).first()
+
+
+def renew(connection: Connection, job_id: str) -> None:
+    connection.execute(update(jobs).where(jobs.c.id == job_id, _UNFINISHED).values(due_at=now() + LEASE))
+
+
+def release(connection: Connection, row: Row[Any]) -> None:
+    """Give a claimed job back. The attempt does not count, since the job was not at fault."""
+    change(connection, row.id, status="queued", attempts=row.attempts - 1, due_at=now() + RESEND)
+
+
+def hand_over(connection: Connection, job_id: str) -> str | None:
+    """End a job without a trace if it was never accepted and its caller waits. Returns where to reply."""
+    return connection.scalar(_HAND_OVER, {"job_id": job_id})
+
+
+def finish(connection: Connection, vault: Vault, row: Row[Any], outcome: Outcome) -> Row[Any] | None:
+    """Store the outcome and return where to reply. None if the job was finished or erased meanwhile."""
+    expires_at: datetime | None = now() + (KEEP_DURABLE if row.durable else KEEP_PROBE)
+    idempotency = (
+        row.idempotency if outcome.succeeded else None
+    )  # a failure changed nothing: let it be retried
+    connection.execute(delete(uploads).where(uploads.c.job_id == row.id))
+    return change(
+        connection,
+        row.id,
+        status="succeeded" if outcome.succeeded else "failed",
+        outcome=outcome.seal(vault, row.id),
+        idempotency=idempotency,
+        expires_at=None if idempotency else expires_at,  # a repeat is recognised as long as the scan is kept
+        due_at=None,
+    )
+
+
+def mention(connection: Connection, job: Job, subject_ids: Collection[str]) -> bool:
+    """Note whom a result names. False if one of them has just been erased."""
+    named = select(subjects.c.id).where(subjects.c.gallery == job.gallery, subjects.c.id.in_(subject_ids))
+    rows = [
+        {"job_id": job.id, "gallery": job.gallery, "subject_id": name} for name in connection.scalars(named)
+    ]
+    if rows:
+        connection.execute(insert(mentions), rows)
+    return len(rows) == len(set(subject_ids))
+
+
+def forget(connection: Connection, job_id: str) -> None:
+    connection.execute(delete(jobs).where(jobs.c.id == job_id))
+
+
+def unfinished_subjects(connection: Connection, gallery: str, subject_ids: Sequence[str]) -> list[str]:
+    query = select(jobs.c.subject_id).where(jobs.c.gallery == gallery, jobs.c.subject_id.in_(subject_ids))
+    return list(connection.scalars(query.where(_UNFINISHED, jobs.c.durable)))
+
+
+def erase(connection: Connection, gallery: str, subject_ids: Sequence[str]) -> None:
+    """Fail the jobs for or about these people. What is left of one stops a late retry from enrolling them."""
+    mentioned = mentions.c.gallery == gallery, mentions.c.subject_id.in_(subject_ids)
+    own = select(jobs.c.id).where(jobs.c.gallery == gallery, jobs.c.subject_id.in_(subject_ids))
+    concerned = own.union(select(mentions.c.job_id).where(*mentioned))
+    connection.execute(delete(uploads).where(uploads.c.job_id.in_(concerned)))
+    blank = dict.fromkeys(["subject_id", "outcome", "fingerprint", "due_at"])
+    connection.execute(
+        update(jobs)
+        .where(jobs.c.id.in_(concerned))
+        .values(status="failed", expires_at=now() + KEEP_PROBE, **blank)
+    )
+    connection.execute(delete(mentions).where(*mentioned))
+
+
+def take_overdue(connection: Connection, replica: str) -> list[Ticket]:
+    """Queue again what may have been lost. While a caller waits, that is up to the caller's replica."""
+    moment = now()
+    ours = or_(jobs.c.reply_to.is_(None), jobs.c.reply_to == replica, jobs.c.waited_until < moment)
+    overdue = _UNFINISHED, jobs.c.due_at < moment, ours
+    if connection.scalar(select(jobs.c.id).where(*overdue).limit(1)) is None:
+        return []  # an idle site writes nothing
+    query = update(jobs).where(*overdue).values(status="queued", due_at=moment + RESEND)
+    rows = connection.execute(query.returning(jobs.c.created_at, jobs.c.id, jobs.c.priority, jobs.c.seconds))
+    return [Ticket(*row[1:]) for row in sorted(rows)]
+
+
+def purge(connection: Connection) -> None:
+    expired = list(connection.scalars(select(jobs.c.id).where(jobs.c.expires_at < now()).limit(1000)))
+    if expired:
+        connection.execute(delete(jobs).where(jobs.c.id.in_(expired)))

@@ -1,0 +1,85 @@
+"""API keys. Only a hash of each is stored."""
+
+import hashlib
+import secrets
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from facemetry.store import events
+from facemetry.store.errors import NotFound
+from facemetry.store.fields import Body, Line, Slug
+from facemetry.store.tables import api_keys, now
+
+Role = Literal["admin", "operator", "roster", "device"]
+Limit = Annotated[list[Slug], Field(min_length=1, max_length=1000)]
+
+_VISIBLE = [column for column in api_keys.c if column.name != "digest"]
+_BY_DIGEST = select(*_VISIBLE).where(api_keys.c.digest == bindparam("digest"))
+
+
+class KeyCreate(Body):
+    name: Line = ""
+    role: Role
+    galleries: Limit | None = None
+    doors: Limit | None = None
+    rate_limit: Annotated[int, Field(ge=1, le=10**9, description="Requests a minute")] | None = None
+
+
+class Key(KeyCreate):
+    id: str
+    created_at: datetime
+
+    @property
+    def limited(self) -> bool:
+        return self.galleries is not None or self.doors is not None
+
+    def reaches_gallery(self, gallery: str) -> bool:
+        """A key limited to doors alone reaches no gallery."""
+        return not self.limited or gallery in (self.galleries or ())
+
+    def reaches_door(self, door: str, gallery: str) -> bool:
+        """Each limit that the key has must hold."""
+        return (self.doors is None or door in self.doors) and (
+            self.galleries is None or gallery in self.galleries
+        )
+
+
+class NewKey(Key):
+    key: str = Field(description="The secret. It is shown only once.")
+
+
+def digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode()).digest()
+
+
+def create(connection: Connection, request: KeyCreate, actor: str) -> NewKey:
+    key = Key(**request.model_dump(), id=secrets.token_hex(6), created_at=now())
+    secret = "fm_" + secrets.token_urlsafe(32)
+    connection.execute(insert(api_keys), key.model_dump() | {"digest": digest(secret)})
+    events.record(connection, "key.created", actor, key_id=key.id, **request.model_dump(exclude={"name"}))
+    return NewKey(**key.model_dump(), key=secret)
+
+
+def find(connection: Connection, secret: str) -> Key | None:
+    row = connection.execute(_BY_DIGEST, {"digest": digest(secret)}).mappings().first()
+    return Key(**row) if row else None
+
+
+def list_all(connection: Connection) -> list[Key]:
+    return [Key(**row) for row in connection.execute(select(*_VISIBLE).order_by("created_at")).mappings()]
+
+
+def revoke(connection: Connection, key_id: str, actor: str) -> None:
+    if not connection.execute(delete(api_keys).where(api_keys.c.id == key_id)).rowcount:
+        raise NotFound(f"There is no key {key_id!r}.")
+    events.record(connection, "key.revoked", actor, key_id=key_id)
+
+
+def ensure_admin(connection: Connection) -> NewKey | None:
+    """Make an admin key if the site has none."""
+    if any(key.role == "admin" and not key.limited for key in list_all(connection)):
+        return None
+    return create(connection, KeyCreate(name="first admin", role="admin"), events.SYSTEM)

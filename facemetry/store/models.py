@@ -1,0 +1,104 @@
+"""Which model each gallery uses, and the bookkeeping of a change of model.
+
+A gallery answers with its old model, whose file is kept here, until every scan is rebuilt for the new one.
+"""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, exists, insert, select, update
+
+from facemetry.model_id import SHIPPED_MODEL, model_id
+from facemetry.store import events
+from facemetry.store.galleries import GalleryWrite, put
+from facemetry.store.settings import Settings
+from facemetry.store.tables import embeddings, galleries, models, scans, site, templates
+
+
+def target(connection: Connection) -> str | None:
+    return connection.execute(select(site.c.model)).scalar_one()  # type: ignore[no-any-return]
+
+
+def register(connection: Connection, settings: Settings) -> None:
+    """Record the model that a worker has loaded.
+
+    One that is new to the site takes over. So does one that ran before, except among replicas, where it
+    is usually an old replica restarting in the middle of an upgrade.
+    """
+    model = model_id(settings.model)
+    known = connection.scalar(select(models.c.id).where(models.c.id == model))
+    if not known:
+        connection.execute(insert(models).values(id=model))
+    if not known or not settings.redis_url or target(connection) == model:
+        adopt(connection, settings, events.SYSTEM)
+
+
+def adopt(connection: Connection, settings: Settings, actor: str) -> None:
+    """Have every gallery move to this process's model."""
+    model, previous = model_id(settings.model), target(connection)
+    if not has_file(connection, model):
+        file = (settings.model or SHIPPED_MODEL).read_bytes()
+        connection.execute(update(models).where(models.c.id == model).values(file=file))
+    if model == previous:
+        return
+    connection.execute(update(site).values(model=model))
+    if previous is None:
+        put(connection, "default", GalleryWrite(), events.SYSTEM)
+        return
+    connection.execute(update(galleries).values(rebuilt_to=0))
+    events.record(connection, "model.adopted", actor, model=model, previous=previous)
+
+
+def has_file(connection: Connection, model: str) -> bool:
+    return (
+        connection.scalar(select(models.c.id).where(models.c.id == model, models.c.file.is_not(None)))
+        is not None
+    )
+
+
+def file(connection: Connection, model: str) -> bytes | None:
+    return connection.scalar(select(models.c.file).where(models.c.id == model))
+
+
+def unsettled(connection: Connection) -> list[Row[Any]]:
+    """The galleries that have scans to rebuild, or old templates to delete."""
+    return list(connection.execute(select(galleries).where(galleries.c.rebuilt_to.is_not(None))))
+
+
+def next_scans(connection: Connection, gallery: Row[Any], model: str, limit: int) -> list[Row[Any]]:
+    """The scans after the gallery's bookmark: `key`, `subject_id`, and whether the model has `built` them."""
+    built = exists().where(embeddings.c.scan_key == scans.c.key, embeddings.c.model == model).label("built")
+    after = scans.c.gallery == gallery.id, scans.c.key > gallery.rebuilt_to
+    query = select(scans.c.key, scans.c.subject_id, built).where(*after).order_by(scans.c.key)
+    return list(connection.execute(query.limit(limit)))
+
+
+def bookmark(connection: Connection, gallery: str, key: int | None) -> None:
+    connection.execute(update(galleries).where(galleries.c.id == gallery).values(rebuilt_to=key))
+
+
+def refuse(connection: Connection, gallery: str, scan: Row[Any], model: str) -> None:
+    connection.execute(update(scans).where(scans.c.key == scan.key).values(refused_by=model))
+    events.record(
+        connection,
+        "scan.not_rebuilt",
+        events.SYSTEM,
+        gallery=gallery,
+        subject_id=scan.subject_id,
+        model=model,
+    )
+
+
+def switch(connection: Connection, gallery: str, model: str) -> None:
+    """The bookmark starts again, now for deleting the old templates."""
+    connection.execute(update(galleries).where(galleries.c.id == gallery).values(model=model, rebuilt_to=0))
+    events.record(connection, "gallery.rebuilt", events.SYSTEM, gallery=gallery, model=model)
+
+
+def drop_other_templates(connection: Connection, keys: list[int], model: str) -> None:
+    for table in (templates, embeddings):
+        connection.execute(delete(table).where(table.c.scan_key.in_(keys), table.c.model != model))
+
+
+def drop_unused_files(connection: Connection) -> None:
+    in_use = select(galleries.c.model).union(select(site.c.model))
+    connection.execute(update(models).where(models.c.id.not_in(in_use)).values(file=None))

@@ -1,0 +1,55 @@
+"""Opening a site: its database, schema and encryption."""
+
+import secrets
+from importlib.resources import files
+
+from sqlalchemy import Connection, insert, select
+
+from facemetry.errors import InvalidRequest
+from facemetry.store import tables
+from facemetry.store.database import OUTAGES, Database
+from facemetry.store.errors import Unavailable
+from facemetry.store.settings import Settings
+from facemetry.store.vault import Vault, create_keyring, open_keyring
+
+
+class Store(Database):
+    """An open site. `prepare` also creates or migrates it; processes that start together do so once."""
+
+    def __init__(self, settings: Settings, *, prepare: bool = True) -> None:
+        super().__init__(settings)
+        self.settings = settings
+        self.created = False
+        try:
+            with self.alter() if prepare else self.connect() as connection:
+                if prepare:
+                    migrate(connection)
+                    self._create_if_new(connection)
+                self.vault = Vault(open_keyring(connection, settings))
+                self.id: str = connection.execute(select(tables.site.c.id)).scalar_one()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OUTAGES):
+                cause = str(getattr(error, "orig", error)).splitlines()[0]
+                raise Unavailable(f"The database at {self.url} cannot be used: {cause}") from error
+            raise
+
+    def _create_if_new(self, connection: Connection) -> None:
+        if connection.scalar(select(tables.site.c.id)) is None:
+            create_keyring(connection, self.settings)
+            connection.execute(insert(tables.site).values(id=secrets.token_hex(8)))
+            self.created = True
+
+
+def migrate(connection: Connection, revision: str = "head") -> None:
+    # Imported here because worker processes, which must start quickly, never migrate.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
+    try:
+        command.upgrade(config, revision)
+    except CommandError as error:
+        raise InvalidRequest(f"A later version of Facemetry wrote this database ({error}).") from None

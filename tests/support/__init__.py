@@ -1,0 +1,1 @@
+"""Real servers and sample faces for the tests."""

@@ -1,0 +1,162 @@
+"""A worker process: it claims a job, does it and records the outcome, the same under either transport."""
+
+import importlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import Row
+
+from facemetry import pipeline, scans
+from facemetry.errors import FacemetryError, UnreadableScan
+from facemetry.store import jobs, models
+from facemetry.store.database import OUTAGES
+from facemetry.store.errors import Unavailable
+from facemetry.store.index import Index, ModelChanged
+from facemetry.store.jobs import Outcome
+from facemetry.store.settings import Settings
+from facemetry.store.site import Store
+from facemetry.store.tables import now, uploads
+from workers import logs
+from workers.tasks.base import Done, Task, Work
+from workers.transport import Reply, Report
+from workers.upload import Upload
+
+log = logging.getLogger(__name__)
+
+# Each kind of job is the function of that name in a module of `workers.tasks`.
+TASKS = {
+    "inspect": "probes",
+    "identify": "probes",
+    "verify": "probes",
+    "enrol": "enrolment",
+    "calibrate": "upkeep",
+    "rebuild": "upkeep",
+}
+MAX_ATTEMPTS = 3
+_PULSE_S = 1.0
+
+
+class Runner:
+    """`announce` is told about once a second, from another thread, whether every gallery can be searched."""
+
+    def __init__(self, settings: Settings, announce: Callable[[bool], None]) -> None:
+        self.store = Store(settings, prepare=False)
+        self.index = Index(self.store)
+        self._tasks: dict[str, Task] = {
+            kind: getattr(importlib.import_module(f"workers.tasks.{module}"), kind)
+            for kind, module in TASKS.items()
+        }
+        scans.warm_up()
+        pipeline.warm_up(self.index.own_model)
+        with self.store.write() as connection:
+            models.register(connection, settings)
+        self._searchable = self.index.refresh()
+        self._announce = announce
+        self._busy = threading.Lock()
+        self._leased: str | None = None
+        announce(self._searchable)
+        threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
+
+    def run_job(self, job_id: str, upload: bytes | None, *, holder_died: bool = False) -> Report:
+        """Safe to call any number of times for one job, at once or in turn."""
+        row = None
+        try:
+            with self._busy:
+                with self.store.connect() as connection:
+                    row = jobs.claim(connection, job_id, holder_died=holder_died)
+                if row is None:
+                    return Report(finished=False)
+                self._leased = job_id
+                logs.request_id.set(row.request_id)
+                return self._run(row, upload)
+        except OUTAGES as error:
+            log.warning("The database failed during a job: %s", logs.first_line(error))
+            return self._give_back(row)
+        finally:
+            self._leased = None
+
+    def _run(self, row: Row[Any], sealed: bytes | None) -> Report:
+        if row.attempts > MAX_ATTEMPTS:
+            cause = f"It crashed a worker, or took over {row.seconds:g} s, on each of {MAX_ATTEMPTS} tries."
+            error = UnreadableScan if row.size else Unavailable
+            return self._finish(row, Done(error(f"This job was given up. {cause}")))
+        if row.size and sealed is None:
+            with self.store.connect() as connection:
+                sealed = jobs.kept_upload(connection, row.id)
+                if sealed is None and row.waited_until and row.waited_until > now():
+                    jobs.release(connection, row)  # the caller's replica has the upload, and will send it
+                    return Report(finished=False)
+            if sealed is None:
+                return self._finish(row, Done(Unavailable("The scan was lost in a restart. Send it again.")))
+        upload = (
+            Upload.unpack(self.store.vault.open(uploads.c.data, sealed, row.id)) if sealed else Upload([])
+        )
+        work = Work(jobs.job_of(row), upload, self.store, self.index)
+        while True:
+            try:
+                return self._finish(row, self._tasks[row.kind](work))
+            except (ModelChanged, _Outdated):
+                continue
+            except FacemetryError as error:
+                return self._finish(row, Done(error))
+            except OUTAGES:
+                raise
+            except Exception:
+                log.exception("A job failed", extra={"fields": {"job": row.id, "kind": row.kind}})
+                fault = Unavailable(f"The worker failed. Its log has the cause, under the job {row.id}.")
+                return self._finish(row, Done(fault))
+
+    def _finish(self, row: Row[Any], done: Done) -> Report:
+        outcome = Outcome.of(done.result)
+        replica = None
+        if not row.durable:
+            with self.store.connect() as connection:
+                replica = jobs.hand_over(connection, row.id)
+        if replica is None:
+            with self.store.write() as connection:
+                finished = jobs.finish(connection, self.store.vault, row, outcome)
+                if finished is None:
+                    return Report(finished=True)
+                if done.names and not jobs.mention(connection, jobs.job_of(row), done.names):
+                    raise _Outdated
+                if done.commit:
+                    done.commit(connection)
+                replica = finished.reply_to
+        return Report(True, Reply(replica, outcome.seal(self.store.vault, row.id)) if replica else None)
+
+    def _give_back(self, row: Row[Any] | None) -> Report:
+        """Fail the job of a caller who still waits, and leave an accepted one to be tried again."""
+        if row is None:
+            return Report(finished=False)
+        try:
+            with self.store.connect() as connection:
+                if row.reply_to is None or jobs.hand_over(connection, row.id) is None:
+                    jobs.release(connection, row)
+        except OUTAGES:
+            pass  # the lease will lapse
+        outage = Outcome.of(Unavailable("The database is down, full or too busy. Try again."))
+        return Report(False, row.reply_to and Reply(row.reply_to, outage.seal(self.store.vault, row.id)))
+
+    def _pulse(self) -> None:
+        """Renew the lease while busy; while idle, load enrolments and drop erased people from memory."""
+        while True:
+            time.sleep(_PULSE_S)
+            try:
+                if job_id := self._leased:
+                    with self.store.connect() as connection:
+                        jobs.renew(connection, job_id)
+                elif self._busy.acquire(blocking=False):
+                    try:
+                        self._searchable = self.index.refresh()
+                    finally:
+                        self._busy.release()
+                self._announce(self._searchable)
+            except Exception as error:
+                log.warning("A worker's upkeep failed: %s", logs.first_line(error))
+
+
+class _Outdated(Exception):
+    """The result names someone who was erased while it was being made."""

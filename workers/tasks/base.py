@@ -1,0 +1,52 @@
+"""What a task is given, and what it returns."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from facemetry.model import Model
+from facemetry.sample import Sample
+from sqlalchemy import Connection
+
+from facemetry import pipeline
+from facemetry.scans import read_scan
+from facemetry.store.index import Index, LiveGallery
+from facemetry.store.jobs import Job
+from facemetry.store.site import Store
+from workers.upload import Upload
+
+
+@dataclass(frozen=True)
+class Work:
+    job: Job
+    upload: Upload
+    store: Store
+    index: Index
+
+    def gallery(self) -> LiveGallery:
+        """The job's gallery, as it is now."""
+        return self.index.gallery(str(self.job.gallery))
+
+    def capture(self, model: Model) -> Sample:
+        """Read the job's scans and find the face."""
+        sent = self.upload
+        frames = [
+            read_scan(
+                data,
+                units=sent.units,
+                scale=sent.scale,
+                intrinsics=sent.intrinsics,
+                depth_unit_m=sent.depth_unit_m,
+            )
+            for data in sent.scans
+        ]
+        return pipeline.capture(frames, model)
+
+
+@dataclass(frozen=True)
+class Done:
+    result: object  # dataclasses, models or plain data, to be sent as JSON
+    names: Collection[str] = ()  # the subjects in the result: erasing one of them erases it
+    commit: Callable[[Connection], None] | None = None  # a durable job's change, made once, as it finishes
+
+
+Task = Callable[[Work], Done]

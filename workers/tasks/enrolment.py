@@ -1,0 +1,64 @@
+"""Enrolling a scan."""
+
+from facemetry.sample import pack_geometry, pack_templates
+from sqlalchemy import Connection
+
+from facemetry import pipeline
+from facemetry.store import events, scans, subjects
+from facemetry.store.errors import ConsentRequired
+from facemetry.store.index import ModelChanged
+from facemetry.store.tables import now
+from workers.tasks.base import Done, Work
+
+
+def enrol(work: Work) -> Done:
+    job, vault, live = work.job, work.store.vault, work.gallery()
+    gallery, subject_id, force = str(job.gallery), str(job.subject_id), job.options["force"]
+    model = live.model
+    sample = work.capture(model)
+    geometry, packed = pack_geometry(sample.face), pack_templates(sample.templates)
+    if work.gallery() is not live:
+        raise ModelChanged
+    pipeline.check_enrolment(sample, live.gallery, subject_id, force=force)
+    checked_to = live.last_scan
+    scan = scans.ScanRead(
+        id=job.id,
+        subject_id=subject_id,
+        quality=sample.inspection.quality,
+        regions=sample.inspection.regions,
+        created_at=now(),
+    )
+
+    def commit(connection: Connection) -> None:
+        if work.gallery() is not live:
+            raise ModelChanged
+        subject = subjects.find(connection, vault, gallery, subject_id)
+        if live.require_consent and not (subject and subject.consent):
+            raise ConsentRequired(
+                f"The gallery {gallery!r} needs a consent record: set the subject's `consent`."
+            )
+        if live.last_scan > checked_to:
+            # Another worker has enrolled a scan since. It can change the answer only if it is this
+            # subject's or a likely match, and here no further one can slip in.
+            shortlisted = any(key > checked_to for key, _ in live.gallery.shortlist(sample.templates))
+            if shortlisted or subject_id in live.gallery:
+                pipeline.check_enrolment(sample, live.gallery, subject_id, force=force)
+        if subject:
+            subjects.mark_seen(connection, gallery, subject_id)
+        else:
+            subjects.put(connection, vault, gallery, subject_id, subjects.Details(), job.actor)
+        key = scans.add(connection, vault, gallery, scan, geometry)
+        scans.add_templates(
+            connection, vault, key, model.id, gallery, subject_id, packed=packed, embedding=sample.embedding
+        )
+        events.record(
+            connection,
+            "scan.enrolled",
+            job.actor,
+            gallery=gallery,
+            subject_id=subject_id,
+            scan_id=scan.id,
+            forced=force,
+        )
+
+    return Done(scan, commit=commit)

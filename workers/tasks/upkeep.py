@@ -1,0 +1,103 @@
+"""Jobs over a whole gallery."""
+
+import time
+from typing import Any
+
+from facemetry.model import Model
+from facemetry.sample import Sample, pack_templates
+from sqlalchemy import Connection, Row
+
+from facemetry import calibration, pipeline
+from facemetry.errors import FacemetryError
+from facemetry.store import galleries, models, scans
+from facemetry.store.errors import Unavailable
+from workers.tasks.base import Done, Work
+
+_SLICE_S = 0.3  # the longest that a rebuild keeps a door waiting
+
+
+def calibrate(work: Work) -> Done:
+    job = work.job
+    found = calibration.calibrate(work.gallery().gallery, most=job.options["most"])
+
+    def commit(connection: Connection) -> None:
+        galleries.tighten(connection, str(job.gallery), found.caution, found.searches, job.actor)
+
+    return Done(found, commit=commit)
+
+
+def rebuild(work: Work) -> Done:
+    """One short step of a gallery's move to the site's model. The result says whether it got anywhere."""
+    with work.store.connect() as connection:
+        gallery, target = galleries.get(connection, str(work.job.gallery)), str(models.target(connection))
+        if gallery.rebuilt_to is None:
+            return Done(False)
+        pending = models.next_scans(connection, gallery, target, limit=100)
+    rebuilt = _rebuild_some(work, pending, target) if gallery.model != target else []
+
+    with work.store.write() as connection:
+        if galleries.get(connection, gallery.id) != gallery or models.target(connection) != target:
+            return Done(True)  # someone else has moved it on
+        pending = models.next_scans(connection, gallery, target, limit=100)
+        if gallery.model == target:
+            models.drop_other_templates(connection, [scan.key for scan in pending], target)
+            models.bookmark(connection, gallery.id, pending[-1].key if pending else None)
+            models.drop_unused_files(connection)
+        elif pending:
+            _store_rebuilt(work, connection, {scan.key for scan in pending}, rebuilt, target)
+        elif galleries.lost_to(connection, gallery.id, target) and work.index.model(gallery.model):
+            return Done(False)  # the old model goes on answering until those people are enrolled again
+        else:
+            models.switch(connection, gallery.id, target)
+    return Done(True)
+
+
+def _rebuild_some(work: Work, pending: list[Row[Any]], target: str) -> list[tuple[Row[Any], Sample | None]]:
+    model = work.index.model(target)
+    if model is None:
+        raise Unavailable(f"This worker cannot load the model {target}. Upgrade the worker.")
+    rebuilt = []
+    deadline = time.monotonic() + _SLICE_S
+    for scan in pending:
+        rebuilt.append((scan, None if scan.built else _rebuild_one(work, scan.key, model)))
+        if time.monotonic() > deadline:
+            break
+    return rebuilt
+
+
+def _rebuild_one(work: Work, key: int, model: Model) -> Sample | None:
+    with work.store.connect() as connection:
+        geometry = scans.geometry(connection, work.store.vault, key)
+    try:
+        return pipeline.rebuild(geometry, model) if geometry else None
+    except FacemetryError:
+        return None
+
+
+def _store_rebuilt(
+    work: Work,
+    connection: Connection,
+    present: set[int],
+    rebuilt: list[tuple[Row[Any], Sample | None]],
+    model: str,
+) -> None:
+    gallery = str(work.job.gallery)
+    for scan, sample in rebuilt:
+        if scan.built or scan.key not in present:
+            continue
+        if sample is None:
+            models.refuse(connection, gallery, scan, model)
+            continue
+        packed = pack_templates(sample.templates)
+        scans.add_templates(
+            connection,
+            work.store.vault,
+            scan.key,
+            model,
+            gallery,
+            scan.subject_id,
+            packed=packed,
+            embedding=sample.embedding,
+        )
+    if rebuilt:
+        models.bookmark(connection, gallery, rebuilt[-1][0].key)

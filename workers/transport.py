@@ -1,0 +1,42 @@
+"""What the API asks of a way to reach workers: local processes, or Celery."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple, Protocol
+
+from facemetry.errors import FacemetryError
+from facemetry.store.jobs import Ticket
+
+# Called from any thread with a job's id and its sealed outcome.
+OnReply = Callable[[str, bytes], None]
+
+
+class Reply(NamedTuple):
+    replica: str
+    outcome: bytes  # sealed
+
+
+class Report(NamedTuple):
+    """What became of one delivery of a job."""
+
+    finished: bool
+    reply: Reply | None = None
+
+
+class Transport(Protocol):
+    """It may lose or repeat anything: the job table makes up for both. Every method may block."""
+
+    failure: FacemetryError | None  # why no worker can ever start
+
+    def send(self, ticket: Ticket, upload: bytes | None) -> None:
+        """Deliver a job unless it is already on its way, and hold its sealed upload until it is finished."""
+
+    def held(self) -> list[str]:
+        """The jobs whose uploads are held."""
+
+    def discard(self, job_ids: Collection[str]) -> None:
+        """Let go of uploads."""
+
+    def ready_workers(self) -> int:
+        """How many worker processes are warm and can search every gallery."""
+
+    def close(self) -> None: ...
