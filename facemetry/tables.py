@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,11 +14,10 @@ from facemetry.errors import InvalidRequest
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 30
 _PICTURE_SUFFIXES = {".png", ".pgm", ".tif", ".tiff", ".npy"}
-_SCAN_SUFFIXES = {
-    *_PICTURE_SUFFIXES,
-    *(".ply", ".obj", ".stl", ".off", ".glb", ".gltf", ".wrl", ".vrml", ".wrz"),
-    *(".pcd", ".xyz", ".pts", ".csv", ".txt", ".asc", ".abs", ".bnt"),
-    *(".fbx", ".usdz", ".drc"),  # so that they are refused by name
+# What scanners and data sets put beside a scan: textures, materials, landmarks, notes.
+_COMPANION_SUFFIXES = {
+    *(".jpg", ".jpeg", ".bmp", ".ppm", ".heic", ".mtl", ".bin", ".lm2", ".lm3"),
+    *(".json", ".xml", ".yaml", ".yml", ".md", ".pdf", ".log", ".db", ".ini"),
 }
 _MANIFEST_ALIASES = {
     **dict.fromkeys(("path", "scan", "filename", "file_name"), "file"),
@@ -121,12 +121,25 @@ def list_scans(source: Path) -> list[ListedScan]:
 
 def _list_folder(folder: Path) -> list[ListedScan]:
     scans = []
-    for path in sorted(folder.glob("*/**/*")):
-        parts = path.relative_to(folder).parts
-        hidden = any(part.startswith((".", "__MACOSX")) for part in parts)
-        if not hidden and _suffix(path) in _SCAN_SUFFIXES and path.is_file():
-            scans.append(ListedScan(path, parts[0], _intrinsics_beside(path, folder)))
+    for person in sorted(folder.iterdir()):
+        files = [
+            path
+            for path in sorted(person.rglob("*") if person.is_dir() else ())
+            if path.is_file()
+            and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        ]
+        # Someone with nothing but companions is listed all the same, to be refused by name.
+        chosen = [path for path in files if not _is_companion(path)] or files
+        name = unicodedata.normalize("NFC", person.name)  # macOS stores accents apart
+        scans += [ListedScan(path, name, _intrinsics_beside(path, folder)) for path in chosen]
     return scans
+
+
+def _is_companion(path: Path) -> bool:
+    if path.suffix.lower() != ".png":
+        return _suffix(path) in _COMPANION_SUFFIXES
+    with path.open("rb") as file:
+        return file.read(25)[24:] == b"\x08"  # bits a sample: a texture, not depth
 
 
 def _list_manifest(manifest: Path) -> list[ListedScan]:

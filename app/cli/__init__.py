@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import demo, keys, recognition, serving
+from app.cli import bulk, demo, keys, lab, osdp, recognition, roster, serving
 from facemetry.errors import FacemetryError
 
 cli = typer.Typer(
@@ -25,8 +25,14 @@ for command in (
     recognition.verify,
     recognition.inspect,
     recognition.calibrate,
+    roster.roster,
+    osdp.osdp,
+    lab.simulate,
+    lab.train,
+    lab.evaluate,
 ):
     cli.command()(command)
+cli.command("import")(bulk.import_scans)
 cli.add_typer(keys.cli, name="keys")
 
 

@@ -32,11 +32,8 @@ SEEDS |= {
     "intrinsics": saving.camera(DEPTH).encode(),
     "intrinsics-matrix": b'{"width": 18, "height": 18, "intrinsic_matrix": [9, 0, 0, 0, 9, 0, 8, 8, 1]}',
 }
-TARGETS = {
-    name: (name,)
-    for name in ["ply", "obj", "stl", "off", "vrml", "pcd", "abs", "bnt", "npy", "depth", "intrinsics"]
-}
-TARGETS |= {"gltf": ("gltf", "glb"), "points": ("xyz", "pts", "csv")}
+TARGETS = {name.partition("-")[0]: (name.partition("-")[0],) for name in SEEDS}
+TARGETS |= {"gltf": ("gltf", "glb"), "xyz": ("xyz", "pts", "csv")}
 
 
 def read_or_refuse(data, intrinsics=SEEDS["intrinsics"]):

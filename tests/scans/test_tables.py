@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from facemetry.errors import InvalidRequest
 from facemetry.tables import list_scans, read_table
+from tests.scans import saving
 
 TABLE = 'file,person\na.ply,José Müller\n"b, c.ply",007\n'
 SAVED = {
@@ -46,6 +48,13 @@ def test_a_folder_has_one_subfolder_a_person(tmp_path):
         ("bob", "e.png", tmp_path / "bob/e.json"),
         ("bob", "d.png", tmp_path / "intrinsics.json"),
     ]
+
+
+def test_textures_are_passed_over_unless_they_are_all_that_a_person_has(tmp_path):
+    for name in ("ada/head", "ada/skin.png", "bob/photo.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(saving.picture(".png", np.zeros((4, 4, 3), np.uint8)))
+    assert [scan.path.name for scan in list_scans(tmp_path)] == ["head", "photo.png"]
 
 
 def test_a_manifest_names_files_relative_to_itself(tmp_path):
