@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -37,6 +38,23 @@ class Record:
 
 def load_dataset(folder_or_manifest: Path) -> list[Record]:
     return [_record(scan) for scan in list_scans(folder_or_manifest)]
+
+
+def load_split(folder_or_manifest: Path, split: Literal["train", "test"]) -> list[Record]:
+    """The scans that are not kept for the other split. Nobody may be in both."""
+    records = load_dataset(folder_or_manifest)
+    other = "test" if split == "train" else "train"
+    chosen = [record for record in records if record.split != other]
+    if both := {record.person for record in chosen} & {r.person for r in records if r.split == other}:
+        raise InvalidRequest(
+            f"{len(both):,} people, such as {min(both)}, would be both trained and tested on. "
+            "Give all of a person's scans the same split."
+        )
+    if not chosen:
+        raise InvalidRequest(
+            f"Every scan in {folder_or_manifest} has the split {other}. Use other people to {split}."
+        )
+    return chosen
 
 
 def format_landmarks(landmarks: Floats) -> str:

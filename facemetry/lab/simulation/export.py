@@ -17,6 +17,7 @@ _COLUMNS = ("file", "person", "role", "split", "expression", "occlusion", "condi
 
 def export(simulator: Simulator, folder: Path, people: range, plan: Sequence[str], workers: int) -> int:
     """Write one scan of each person for each condition in `plan`; returns how many."""
+    simulator.check(plan)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InvalidRequest(f"{folder} is not empty. Name a new folder.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -80,8 +80,8 @@ def _fringe(relief: Floats, share: float, rng: Generator) -> Surface:
     height = _Y + rng.choice([0.15, 0.7]) * rng.normal() * _X + rng.uniform(1.5, 6) * locks
     edge = float(np.quantile(height[_FACE], 1 - share))
     lift = rng.uniform(1.5, 4) if rng.random() < 0.5 else rng.uniform(4, 14)
-    lift *= (1 + 0.2 * locks) * smoothstep(_Y, 140, 90)
-    z = np.maximum(_drape(relief, int(rng.integers(3, 11))), relief) + lift
+    gap = lift * ((1 + 0.2 * locks) * smoothstep(_Y, 140, 90))
+    z = np.maximum(_drape(relief, int(rng.integers(3, 11))), relief) + gap
     return sheet(
         _X, _Y, z, (height > edge) & (relief > 45), hairy=rng.uniform(0.2, 1), dark=rng.uniform(0, 0.6)
     )

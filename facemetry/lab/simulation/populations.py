@@ -1,7 +1,7 @@
 """Who is simulated, and with what sensors. To add a population, add an entry to `POPULATIONS`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -197,4 +197,11 @@ SHIFTED = Population(
     ),
 )
 
-POPULATIONS = {population.name: population for population in (TRAINING, SHIFTED)}
+# The few of another kind in a gallery of `SHIFTED` people: flatter faces, and more alike.
+MINORITY = replace(
+    SHIFTED,
+    name="minority",
+    family=lambda _: replace(narrowed(offset=3.0, spread=0.6, scales=(10.0, 21.0)), flatness=0.8),
+)
+
+POPULATIONS = {population.name: population for population in (TRAINING, SHIFTED, MINORITY)}

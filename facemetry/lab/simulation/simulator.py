@@ -1,6 +1,7 @@
 """One scan for each (population, person, condition, sitting), the same every time."""
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -106,9 +107,15 @@ class Simulator:
     def person_id(self, person: int) -> str:
         return f"{self.population_name}-{person:05d}"
 
+    def check(self, conditions: Iterable[str]) -> None:
+        """Refuses an unknown condition or an unusable face model."""
+        for condition in conditions:
+            if condition not in CONDITIONS:
+                raise InvalidRequest(f"No condition {condition!r}; choose from {', '.join(CONDITIONS)}.")
+        load_face_model(self.face_model)
+
     def scan(self, person: int, condition: str, sitting: int = 0) -> SimulatedRecord:
-        if condition not in CONDITIONS:
-            raise InvalidRequest(f"No condition {condition!r}; choose from {', '.join(CONDITIONS)}.")
+        self.check([condition])
         # The nine degradations are of one and the same sitting.
         source = "original" if condition in DEGRADATIONS else condition
         rng = self._random(person, source, sitting)

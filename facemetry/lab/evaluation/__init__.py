@@ -1,0 +1,1 @@
+"""Measure a model through the pipeline that serves it. Scores go to files; figures are read from them."""

@@ -1,0 +1,90 @@
+"""A summary's curves. Each function gives a figure, or None if the run has no such data."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.colors import TABLEAU_COLORS
+from matplotlib.figure import Figure
+
+from facemetry.lab.evaluation.protocol import PAPER_CONDITIONS
+from facemetry.lab.evaluation.summary import Summary
+
+_KINDS = {"noise": "Noise, mm RMS", "decimation": "Decimation", "holes": "Holes of 10 mm radius"}
+
+
+def _panels(*labels: tuple[str, str]) -> tuple[Figure, Sequence[Axes]]:
+    figure = Figure((11, 3.6), layout="constrained")
+    panels = list(figure.subplots(1, len(labels)))
+    for panel, (across, up) in zip(panels, labels, strict=True):
+        panel.set(xlabel=across, ylabel=up)
+        panel.set_prop_cycle(color=[*TABLEAU_COLORS] * 2, linestyle=["-"] * 10 + ["--"] * 10)
+        panel.grid(alpha=0.25)
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def _legend(figure: Figure, panel: Axes) -> Figure:
+    legend = figure.legend(
+        *panel.get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=8
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # conditions are named by users
+    return figure
+
+
+def curves(rates: Mapping[str, Any]) -> Figure | None:
+    """CMC, ROC and DET of each named set of `rates.rates`."""
+    if not rates:
+        return None
+    figure, (cmc, roc, det) = _panels(
+        ("Rank", "Identified, %"),
+        ("False accept rate", "Verified, %"),
+        ("False accept rate", "False reject rate"),
+    )
+    for name, own in rates.items():
+        false_accepts, verified = own["roc"]
+        cmc.plot(range(1, len(own["cmc"]) + 1), [100 * value for value in own["cmc"]], label=name)
+        roc.semilogx(false_accepts, [100 * value for value in verified])
+        det.semilogx(false_accepts, [1 - value for value in verified])
+    det.set_yscale("symlog", linthresh=1e-3, linscale=0.3)
+    det.set_ylim(-1e-4, 1)
+    for panel, title in ((cmc, "CMC"), (roc, "ROC"), (det, "DET")):
+        panel.set_title(title)
+    return _legend(figure, cmc)
+
+
+def degradations(summary: Summary) -> Figure | None:
+    lines: dict[str, dict[str, float]] = {}
+    for condition in filter(summary["served"].__contains__, PAPER_CONDITIONS):
+        served, alone = summary["served"][condition]["rank1"], summary["exhaustive"].get(condition, {})
+        values = {f"{name}, as served": served[name]["value"] for name in ("fused", "multimatcher")}
+        values |= {name: own["rank1"]["value"] for name, own in alone.get("experts", {}).items()}
+        values |= {name: own["mean"] for name, own in alone.get("half_splits", {}).items() if "+" in name}
+        for name, value in values.items():
+            lines.setdefault(name, {})[condition] = 100 * value
+    if not lines:
+        return None
+    figure, panels = _panels(*((label, "Rank-1, %") for label in _KINDS.values()))
+    for kind, panel in zip(_KINDS, panels, strict=True):
+        levels = [name for name in PAPER_CONDITIONS if name.startswith(("original", kind))]
+        for name, own in lines.items():
+            panel.plot([own.get(level, float("nan")) for level in levels], marker=".", label=name)
+        panel.set_xticks(range(len(levels)), ["none", *(level.split("-")[1] for level in levels[1:])])
+    return _legend(figure, panels[0])
+
+
+def open_set(summary: Summary) -> Figure | None:
+    if not summary["open_set"]:
+        return None
+    figure, (promise, tradeoff) = _panels(("Promised FPIR", "Observed FPIR"), ("Observed FPIR", "FNIR, %"))
+    for name, own in summary["open_set"].items():
+        observed = [each["value"] for each in own["observed"]]
+        promise.semilogx(own["promised"], observed, marker=".", label=name)
+        tradeoff.plot(observed[: len(own["fnir"])], [100 * value for value in own["fnir"]], marker=".")
+    promise.plot(own["promised"], own["promised"], color="black", linestyle=":", label="the promise")
+    promise.set_yscale("symlog", linthresh=1e-4, linscale=0.3)
+    tradeoff.set_xscale("symlog", linthresh=1e-4, linscale=0.3)
+    promise.set_ylim(bottom=-2e-5)
+    tradeoff.set_xlim(left=-2e-5)
+    return _legend(figure, promise)

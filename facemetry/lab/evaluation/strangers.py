@@ -1,0 +1,146 @@
+"""Open-set searches: each stranger is captured once and meets many random galleries of every size."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from facemetry.arrays import Floats
+from facemetry.experts.base import Expert, Template
+from facemetry.gallery import Gallery
+from facemetry.geometry.face import Face
+from facemetry.lab.evaluation.bench import Arrays, Bench, Roll, chunked, columns, digest
+from facemetry.lab.evaluation.cohorts import MINORITY_SHARE, Cohort
+from facemetry.lab.evaluation.shots import Shot
+from facemetry.pipeline import identify, verify
+from facemetry.results import Identification
+from facemetry.sample import Sample
+
+GALLERIES = 10  # of each size, for each block of strangers
+_BLOCK = 50
+_OVERLAP = 2.5  # a block's galleries are drawn from this many times their size, so that they share pairs
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Galleries are indices into `references`. `mates` are (gallery, condition, shot) of its first person."""
+
+    references: Sequence[Shot]
+    strangers: Sequence[Shot]
+    galleries: Mapping[str, Sequence[Sequence[int]]]
+    mates: Sequence[tuple[int, str, Shot]] = ()
+
+
+class _Remembering(Expert):
+    """Compares each reference with the current probe only once."""
+
+    def __init__(self, expert: Expert) -> None:
+        super().__init__(expert.generic)
+        self.__dict__["name"] = expert.name
+        self._expert, self._probe = expert, Template()
+        self._rows: dict[int, tuple[Template, Floats]] = {}  # holding the template keeps its id its own
+
+    def template(self, face: Face) -> Template:
+        return self._expert.template(face)
+
+    def compare(self, probe: Template, references: Sequence[Template]) -> Floats:
+        if probe is not self._probe:
+            self._probe, self._rows = probe, {}
+        if new := [reference for reference in references if id(reference) not in self._rows]:
+            rows = self._expert.compare(probe, new)
+            self._rows |= {id(reference): (reference, row) for reference, row in zip(new, rows, strict=True)}
+        return np.array([self._rows[id(reference)][1] for reference in references])
+
+    def score(self, measures: Floats) -> Floats:
+        return self._expert.score(measures)
+
+
+def stranger_searches(bench: Bench, cohort: Cohort) -> Arrays:
+    jobs: dict[str, Callable[[Bench], Arrays]] = {}
+    for block in _blocks(bench, cohort):
+        shots = [*block.references, *block.strangers, *(shot for *_, shot in block.mates)]
+        key = digest([shot.key for shot in shots], block.galleries, bench.protocol.false_accept_rate)
+        jobs[key] = partial(_search, block)
+    return bench.collect("Searching for strangers", jobs)
+
+
+def _blocks(bench: Bench, cohort: Cohort) -> Iterator[_Block]:
+    pool, minority = (
+        [s for s in shots if bench.enrolled(s)] for shots in (cohort.pool, cohort.minority_pool)
+    )
+    # In a dataset the strangers come out of the pool, so a block takes only a few of them.
+    size = _BLOCK if cohort.simulated else max(min(_BLOCK, len(pool) // 5), 1)
+    for number, strangers in enumerate(chunked(cohort.strangers, size)):
+        rng = np.random.default_rng([bench.protocol.seed, number])
+        absent = {shot.person for shot in strangers}
+        others = [pool[index] for index in rng.permutation(len(pool)) if pool[index].person not in absent]
+        sizes = [size for size in bench.protocol.gallery_sizes if size <= len(others)]
+        if not sizes:
+            continue
+        galleries = {str(size): _draw(size, len(others), rng) for size in sizes}
+        # The size at which `verify` is tried: that of the main gallery, or the nearest to it.
+        galleries["verify"] = galleries[str(min(sizes, key=lambda size: abs(size - len(cohort.references))))]
+        firsts = enumerate(others[: len(galleries["verify"])])
+        mates = [(index, *mate) for index, shot in firsts for mate in cohort.mates[shot.person]]
+        yield _Block(others[: _reach(max(sizes))], strangers, galleries, mates)
+
+    few = max(round(len(cohort.references) * MINORITY_SHARE), 1)
+    many = len(cohort.references) - few
+    for number, strangers in enumerate(chunked(cohort.minority_strangers, _BLOCK)):
+        rng = np.random.default_rng([bench.protocol.seed, number, 1])
+        kin = [minority[index] for index in rng.permutation(len(minority))[: _reach(few)]]
+        rest = [pool[index] for index in rng.permutation(len(pool))[: _reach(many)]]
+        mixes = zip(_draw(few, len(kin), rng), _draw(many, len(rest), rng), strict=False)
+        mixed = [[*own, *(len(kin) + index for index in other)] for own, other in mixes]
+        yield _Block([*kin, *rest], strangers, {"minority": mixed})
+
+
+def _reach(size: int) -> int:
+    return max(round(_OVERLAP * size), GALLERIES)
+
+
+def _draw(size: int, people: int, rng: Generator) -> list[list[int]]:
+    """Gallery `n` starts with person `n`, whose own probes are searched for in it."""
+    among = np.arange(min(_reach(size), people))
+    return [
+        [first, *rng.permutation(among[among != first])[: size - 1].tolist()]
+        for first in range(min(GALLERIES, people))
+    ]
+
+
+def _search(block: _Block, bench: Bench) -> Arrays:
+    model = bench.model.with_experts(*map(_Remembering, bench.model.experts.values()))
+    roll = Roll(bench, block.references, model)
+    galleries = {name: [roll.gallery(keys) for keys in drawn] for name, drawn in block.galleries.items()}
+    rate = bench.protocol.false_accept_rate
+
+    def search(sample: Sample | None, name: str, gallery: Gallery, first: int) -> Identification | None:
+        if sample is None:
+            return None
+        if name == "verify":
+            return verify(sample, gallery, roll.people[first], false_accept_rate=rate)
+        return identify(sample, gallery, false_accept_rate=rate, top=1)
+
+    rows = []
+    for own, kind, shot in [*((None, "stranger", shot) for shot in block.strangers), *block.mates]:
+        sample = shot.probe(bench.model).sample
+        for name, drawn in galleries.items():
+            for first in range(len(drawn)) if own is None else [own]:
+                result = search(sample, name, drawn[first], first)
+                labels = {"gallery": name, "kind": kind, "scan": shot.name, "person": shot.person}
+                rows.append(labels | _outcome(result))
+    return columns(rows)
+
+
+def _outcome(result: Identification | None) -> dict[str, object]:
+    """`false_accept_rate` is the lowest setting at which `best` could match: infinite for a poor probe."""
+    if result is None or not result.candidates:
+        return {"outcome": "refused", "best": "", "false_accept_rate": np.inf}
+    best, judged = result.candidates[0], not set(result.reasons) - {"ambiguous"}
+    return {
+        "outcome": result.decision,
+        "best": best.subject_id,
+        "false_accept_rate": best.false_accept_rate if judged else np.inf,
+    }
