@@ -8,18 +8,23 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app import problems
+from app.access import attempts, doors, webhooks
+from app.access.channels import Channels
 from app.gate import Gate
 from app.routes import events, galleries, health, jobs, keys, recognition, subjects
 from app.service import Service
 from app.streams import EventFeed
 
 _ROUTERS = [module.router for module in (recognition, subjects, galleries, jobs, events, keys)]
+_ROUTERS += [module.router for module in (doors, attempts, webhooks)]
 
 
 def create_app(service: Service) -> FastAPI:
+    channels = Channels(service)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with service.running():
+        async with service.running(), channels.running():
             yield
 
     app = FastAPIOffline(
@@ -31,7 +36,7 @@ def create_app(service: Service) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service, app.state.feed = service, EventFeed(service)
+    app.state.service, app.state.feed, app.state.channels = service, EventFeed(service), channels
     problems.install(app)
     app.add_middleware(Gate, service)
     for router in _ROUTERS:

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app import metrics, problems
 from app.auth import authenticate
 from app.service import Service
+from facemetry.store.tables import now
 from workers import logs
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Gate:
         guarded = scope["path"].startswith(("/v1", "/metrics"))
         status = received = 0
         state = scope.setdefault("state", {})
+        state["arrived_at"] = now()
 
         async def limited_receive() -> Message:
             nonlocal received

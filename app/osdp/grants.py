@@ -16,7 +16,7 @@ from facemetry.errors import InvalidRequest
 log = logging.getLogger(__name__)
 
 _MOST_LAG_S = 2.0
-_SILENCE_S = 10.0
+_SILENCE_S = 15.0
 
 
 def listen(http: httpx.Client, door: str, present: Callable[[Grant], None]) -> None:

@@ -15,7 +15,7 @@ class DateOrder(StrEnum):
 
 
 _YEAR_LAST = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4})\b(.*)")
-_DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
+_DAYS: tuple[str, ...] = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
 _DAYS += tuple(form.replace("b", month) for form in ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y") for month in "bB")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, insert, select
 
 from facemetry.errors import InvalidRequest
 from facemetry.store import tables
+from facemetry.store.access import tables as _access_tables  # noqa: F401 (completes `tables.metadata`)
 from facemetry.store.database import OUTAGES, Database
 from facemetry.store.errors import Unavailable
 from facemetry.store.settings import Settings

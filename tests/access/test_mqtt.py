@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.access.rigs import PATIENCE_S, Broker, Subscriber, eventually
+from tests.access.rigs import PATIENCE_S, Broker, Subscriber
+from tests.support.sites import eventually
 from workers.delivery.mqtt import MqttPublisher
 
 EVENTS = "site/doors/front/events"
@@ -21,6 +22,7 @@ def broker(tmp_path):
 @pytest.fixture
 def publisher(broker):
     with closing(MqttPublisher(broker.url, "site")) as publisher:
+        publisher.start()
         yield publisher
 
 
@@ -50,6 +52,7 @@ def test_discovery_follows_the_doors_and_outlives_the_broker(broker, publisher):
         closing(MqttPublisher(broker.url, "site")) as other,
     ):
         assert home.next_message().retain
+        other.start()
         eventually(lambda: other.announce(list) or not home.messages.empty())
         assert home.next_message().payload == b""
 

@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -15,7 +15,8 @@ from app.osdp.keyfile import load_key, save_key
 from app.osdp.lines import accepted_line, connected_line, serial_line
 from app.osdp.reader import Grant, Reader
 from facemetry.cards import Card
-from tests.access.rigs import OSDP_KEY, PATIENCE_S, Panel, Pty, eventually
+from tests.access.rigs import OSDP_KEY, PATIENCE_S, Panel, Pty
+from tests.support.sites import eventually
 
 ADA = Card(format="H10301", facility=90, number=324)
 BOB = Card(format="H10304", facility=40000, number=500000)
@@ -23,12 +24,6 @@ BOB = Card(format="H10304", facility=40000, number=500000)
 
 def grant(card, seconds=PATIENCE_S):
     return Grant(card, time.monotonic() + seconds)
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
 
 
 @pytest.fixture

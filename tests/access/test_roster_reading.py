@@ -18,7 +18,8 @@ def people(text, **conventions):
 
 def test_an_export_from_a_german_spreadsheet():
     text = (
-        "Personal, Januar\r\n\r\nPers.-Nr.;First Name;Surname;Groups;Active;Start Date;End Date;Card;Etage\r\n"
+        "Personal, Januar\r\n\r\n"
+        "Pers.-Nr.;First Name;Surname;Groups;Active;Start Date;End Date;Card;Etage\r\n"
         '007;Zoë;Müller;"staff; lab";Yes;01.02.2027;31.12.9999;324;3\r\n'
     )
     conventions = Conventions({"Pers.-Nr.": "id"}, zone=ZoneInfo("Europe/Berlin"), facility=90)

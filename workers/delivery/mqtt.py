@@ -2,12 +2,13 @@
 
 import json
 import logging
+import re
 import socket
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
@@ -26,11 +27,9 @@ class MqttPublisher:
     """An attempt is published now or never: at QoS 0, not retained, and only to a broker that answers."""
 
     def __init__(self, url: str, prefix: str) -> None:
-        broker = urlsplit(url)
-        if broker.scheme not in _PORTS or not broker.hostname:
-            raise InvalidRequest(
-                "FACEMETRY_MQTT_URL must look like mqtt://user:password@host:1883, or mqtts://."
-            )
+        broker, port = _parse(url)
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", prefix):
+            raise InvalidRequest("FACEMETRY_MQTT_PREFIX may hold only letters, digits, _ and -.")
         self._prefix = prefix
         self._lock = threading.Lock()
         self._held: dict[int | None, tuple[str, str, float]] = {}  # topic, payload and deadline, by request
@@ -48,8 +47,10 @@ class MqttPublisher:
         client.on_message = self._on_announcement
         client.on_unsubscribe = self._on_answer
         client.reconnect_delay_set(1, 5)
-        client.connect_async(broker.hostname, broker.port or _PORTS[broker.scheme], keepalive=15)
-        client.loop_start()
+        client.connect_async(broker.hostname or "", port, keepalive=15)
+
+    def start(self) -> None:
+        self._client.loop_start()
 
     def publish(self, door: str, payload: Mapping[str, Any], deadline: float) -> None:
         """`deadline` is in seconds since the epoch."""
@@ -66,11 +67,11 @@ class MqttPublisher:
             return
         with self._lock:  # before listing, so that a door which another replica just announced is in the list
             announced = set(self._announced)
-        doors = set(list_doors())
-        for door in doors ^ announced:
-            config = json.dumps(self._entity(door)) if door in doors else ""
-            self._client.publish(self._config_topic(door), config, retain=True)
-            self._note(door, announced=door in doors)
+        doors = {_object_id(door): door for door in list_doors()}
+        for name in doors.keys() ^ announced:
+            config = json.dumps(self._entity(doors[name])) if name in doors else ""
+            self._client.publish(self._config_topic(name), config, retain=True)
+            self._note(name, announced=name in doors)
 
     def close(self) -> None:
         self._client.disconnect()
@@ -79,8 +80,8 @@ class MqttPublisher:
     def _events_topic(self, door: str) -> str:
         return f"{self._prefix}/doors/{door}/events"
 
-    def _config_topic(self, door: str) -> str:
-        return f"homeassistant/event/{self._prefix}/{door}/config"
+    def _config_topic(self, object_id: str) -> str:
+        return f"homeassistant/event/{self._prefix}/{object_id}/config"
 
     def _entity(self, door: str) -> dict[str, Any]:
         unique = f"{self._prefix}_{door}"
@@ -94,9 +95,9 @@ class MqttPublisher:
             "origin": {"name": "Facemetry"},
         }
 
-    def _note(self, door: str, *, announced: bool) -> None:
+    def _note(self, object_id: str, *, announced: bool) -> None:
         with self._lock:
-            (self._announced.add if announced else self._announced.discard)(door)
+            (self._announced.add if announced else self._announced.discard)(object_id)
 
     def _on_connect(self, client: Client, _: object, __: object, reason: ReasonCode, ___: object) -> None:
         if reason.is_failure:
@@ -120,6 +121,21 @@ class MqttPublisher:
             properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
             properties.MessageExpiryInterval = max(1, seconds_left - 1)
             client.publish(topic, payload, properties=properties)
+
+
+def _parse(url: str) -> tuple[SplitResult, int]:
+    try:
+        broker = urlsplit(url)
+        if broker.scheme in _PORTS and broker.hostname:
+            return broker, broker.port or _PORTS[broker.scheme]
+    except ValueError:
+        pass
+    raise InvalidRequest("FACEMETRY_MQTT_URL must be mqtt://USER:PASSWORD@HOST:PORT, or mqtts:// for TLS.")
+
+
+def _object_id(door: str) -> str:
+    """Home Assistant ignores a discovery topic with a dot. No door's id starts with an underscore."""
+    return "_" + door.encode().hex() if "." in door else door
 
 
 def _give_up_quickly(_: Client, __: object, connection: Any) -> None:

@@ -13,8 +13,6 @@ from standardwebhooks.webhooks import Webhook
 from facemetry.errors import InvalidRequest
 from workers.delivery.addresses import allowed_addresses, parse_url
 
-TIMEOUT_S = 10.0
-
 
 @dataclass(frozen=True)
 class Reply:

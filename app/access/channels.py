@@ -1,0 +1,66 @@
+"""The ways out for a verdict, which run beside the API: webhooks and MQTT."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from app.service import Service, every
+from facemetry.store.access import doors, outbox
+from facemetry.store.access.verdicts import GRANT_LIFETIME, Grant, Verdict
+from workers.delivery.courier import Courier
+from workers.delivery.mqtt import MqttPublisher
+
+
+class Channels:
+    def __init__(self, service: Service) -> None:
+        settings = service.settings
+        self._service = service
+        self.courier = Courier(service.store)
+        self._mqtt = settings.mqtt_url and MqttPublisher(
+            settings.mqtt_url.get_secret_value(), settings.mqtt_prefix
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = [every(0.01, self.courier.run_once), every(600, lambda: self._service.read(outbox.purge))]
+        if mqtt := self._mqtt:
+            mqtt.start()
+            chores.append(every(1, lambda: asyncio.to_thread(mqtt.announce, self._door_ids)))
+        tasks = [asyncio.create_task(chore) for chore in chores]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await self.courier.close()
+            if mqtt:
+                await asyncio.to_thread(mqtt.close)
+
+    def announce(self, verdict: Verdict) -> None:
+        """Call it once the verdict has committed. MQTT has no outbox: only this replica publishes it."""
+        self.courier.wake()
+        if self._mqtt:
+            # A card number is a credential, and subscribers such as Home Assistant record all that they hear.
+            payload = {"event_type": verdict.outcome} | verdict.model_dump(mode="json", exclude={"card"})
+            stale_at = time.time() + GRANT_LIFETIME.total_seconds()
+            self._mqtt.publish(
+                verdict.door,
+                payload,
+                verdict.expires_at.timestamp() if isinstance(verdict, Grant) else stale_at,
+            )
+
+    def _door_ids(self) -> list[str]:
+        with self._service.store.connect() as connection:
+            return [door.id for door in doors.list_all(connection)]
+
+
+async def _channels(request: Request) -> Channels:
+    channels: Channels = request.app.state.channels
+    return channels
+
+
+Outlets = Annotated[Channels, Depends(_channels)]

@@ -1,0 +1,66 @@
+"""Setting doors up."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Response
+from sqlalchemy import Connection
+
+from app.auth import Admin, Operator, check_gallery
+from app.routes.common import Items
+from app.service import Site
+from facemetry.store.access import doors
+from facemetry.store.access.doors import Door, DoorWrite
+from facemetry.store.errors import Forbidden
+from facemetry.store.fields import SLUG
+from facemetry.store.keys import Key
+
+router = APIRouter(prefix="/v1/doors", tags=["doors"])
+
+DoorId = Annotated[str, Path(pattern=SLUG, examples=["front"])]
+
+
+def reach(connection: Connection, key: Key, door_id: str) -> Door:
+    """The door, if the key may use it. A key limited to other doors does not learn whether it exists."""
+    door = doors.get(connection, door_id) if key.doors is None or door_id in key.doors else None
+    if door is None or not key.reaches_door(door.id, door.gallery):
+        raise Forbidden(f"This key does not reach the door {door_id!r}.")
+    return door
+
+
+@router.get("")
+def list_doors(key: Operator, service: Site) -> Items[Door]:
+    with service.store.connect() as connection:
+        return Items[Door](items=[d for d in doors.list_all(connection) if key.reaches_door(d.id, d.gallery)])
+
+
+@router.get("/{door}")
+def read_door(door: DoorId, key: Operator, service: Site) -> Door:
+    with service.store.connect() as connection:
+        return reach(connection, key, door)
+
+
+@router.put("/{door}", responses={201: {"model": Door}})
+def put_door(
+    door: DoorId, key: Admin, service: Site, response: Response, body: DoorWrite | None = None
+) -> Door:
+    with service.store.write() as connection:
+        old = doors.find(connection, door) and reach(connection, key, door)
+        new = doors.put(connection, door, body or DoorWrite(), key.id)
+        reach(connection, key, door)
+        if not (old and old.gallery == new.gallery):
+            check_gallery(key, new.gallery)  # or a key for one door could search any gallery through it
+    response.status_code = 200 if old else 201
+    return new
+
+
+@router.delete("/{door}", status_code=204)
+def delete_door(door: DoorId, key: Admin, service: Site) -> None:
+    with service.store.write() as connection:
+        doors.remove(connection, reach(connection, key, door), key.id)
+
+
+@router.post("/{door}/reopen")
+def reopen_door(door: DoorId, key: Admin, service: Site) -> Door:
+    """Let a door admit people again after a restore, or end its throttling."""
+    with service.store.write() as connection:
+        return doors.reopen(connection, reach(connection, key, door), key.id)

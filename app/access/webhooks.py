@@ -1,0 +1,68 @@
+"""Webhooks, their test call and their delivery log."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from app.access.channels import Outlets
+from app.auth import SiteAdmin
+from app.routes.common import Id, Items, Limit, Page
+from app.service import Site
+from facemetry.store.access import outbox, webhooks
+from facemetry.store.access.outbox import Delivery
+from facemetry.store.access.webhooks import SigningWebhook, Webhook, WebhookCreate
+from workers.delivery.addresses import allowed_addresses, parse_url
+
+router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"])
+
+
+def _public(webhook: SigningWebhook) -> Webhook:
+    return Webhook(**webhook.model_dump(exclude={"secret"}))
+
+
+@router.get("")
+def list_webhooks(_: SiteAdmin, service: Site) -> Items[Webhook]:
+    with service.store.connect() as connection:
+        return Items[Webhook](items=[_public(each) for each in webhooks.list_all(connection, service.vault)])
+
+
+@router.post("", status_code=201)
+def create_webhook(key: SiteAdmin, service: Site, body: WebhookCreate) -> SigningWebhook:
+    with suppress(OSError):  # the name may resolve later; every delivery checks it again
+        allowed_addresses(parse_url(body.url))
+    with service.store.write() as connection:
+        return webhooks.create(connection, service.vault, body, key.id)
+
+
+@router.get("/{webhook_id}")
+def read_webhook(webhook_id: Id, _: SiteAdmin, service: Site) -> Webhook:
+    with service.store.connect() as connection:
+        return _public(webhooks.get(connection, service.vault, webhook_id))
+
+
+@router.delete("/{webhook_id}", status_code=204)
+def delete_webhook(webhook_id: Id, key: SiteAdmin, service: Site) -> None:
+    with service.store.write() as connection:
+        webhooks.remove(connection, webhooks.get(connection, service.vault, webhook_id), key.id)
+
+
+@router.post("/{webhook_id}/test")
+async def test_webhook(webhook_id: Id, _: SiteAdmin, channels: Outlets) -> Delivery:
+    """Send a signed `webhook.test` event once, and say how it went."""
+    return await channels.courier.test(webhook_id)
+
+
+@router.get("/{webhook_id}/deliveries")
+def list_deliveries(
+    webhook_id: Id,
+    _: SiteAdmin,
+    service: Site,
+    limit: Limit = 100,
+    cursor: Annotated[str, Query(pattern="^[0-9]{0,18}$")] = "",
+) -> Page[Delivery]:
+    """Those of the last 30 days, newest first."""
+    with service.store.connect() as connection:
+        webhooks.get(connection, service.vault, webhook_id)
+        items, following = outbox.page(connection, webhook_id, int(cursor) if cursor else None, limit)
+    return Page[Delivery](items=items, next=str(following) if following else None)

@@ -1,0 +1,111 @@
+"""`facemetry roster`."""
+
+import sys
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import typer
+
+from app.cli.client import Client
+from app.cli.output import AsJson, GalleryOption, print_json, print_table
+from app.roster import sync
+from app.roster.changes import Change, plan_changes
+from app.roster.dates import DateOrder
+from app.roster.reading import COLUMNS, Conventions, read_roster
+from facemetry.cards import Card, CardFormat
+from facemetry.errors import InvalidRequest
+
+
+def roster(
+    file: Annotated[Path, typer.Argument(help=f"CSV with any of the columns {', '.join(COLUMNS)}.")],
+    gallery: GalleryOption = "default",
+    disable_absent: Annotated[
+        bool, typer.Option("--disable-absent", help="Disable whom it leaves out.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Apply the changes without asking.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=HEADING", help="Such as 'groups=Department'. Repeatable."),
+    ] = None,
+    dates: Annotated[DateOrder | None, typer.Option(help="How to read 03/04/2027.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="Such as Europe/Oslo. [default: this machine's]")
+    ] = None,
+    card_format: Annotated[CardFormat, typer.Option(help="For rows without one.")] = "H10301",
+    facility: Annotated[int | None, typer.Option(help="The facility code, for rows without one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Sync names, groups, dates and cards from an HR export. It shows the changes first."""
+    zone = _zone(timezone)
+    listed = read_roster(
+        file.read_bytes(), Conventions(_headings(column or []), dates, zone, card_format, facility)
+    )
+    client = Client()
+    changes = plan_changes(listed.people, sync.fetch_subjects(client, gallery), disable_absent=disable_absent)
+    if not as_json:
+        _show(changes, listed.ignored_columns, zone)
+
+    applying = bool(changes) and not dry_run and (yes or _confirm(as_json))
+    refused = sync.apply_changes(client, gallery, changes) if applying else {}
+    if as_json:
+        plan = [vars(c) | {"before": sync.as_json(c.before), "after": sync.as_json(c.after)} for c in changes]
+        print_json(
+            {
+                "changes": plan,
+                "ignored_columns": listed.ignored_columns,
+                "applied": applying,
+                "refused": refused,
+            }
+        )
+    elif applying:
+        print(f"Applied {len(changes) - len(refused)} of {len(changes)}.")
+        if refused:
+            print_table(["refused", "why"], refused.items())
+    if refused:
+        raise typer.Exit(1)
+
+
+def _zone(name: str | None) -> tzinfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (ZoneInfoNotFoundError, ValueError):
+        raise InvalidRequest(f"{name!r} is not a time zone such as Europe/Oslo.") from None
+
+
+def _headings(options: list[str]) -> dict[str, str]:
+    pairs = [option.partition("=") for option in options]
+    if not all(ours in COLUMNS and heading for ours, _, heading in pairs):
+        raise InvalidRequest(f"--column takes COLUMN=HEADING, where COLUMN is one of {', '.join(COLUMNS)}.")
+    return {heading.strip(): ours for ours, _, heading in pairs}
+
+
+def _confirm(as_json: bool) -> bool:
+    if as_json or not sys.stdin.isatty():  # failing, so that a nightly job cannot do nothing unnoticed
+        raise InvalidRequest("Nothing was changed. Add --yes to apply the changes, or --dry-run to see them.")
+    return typer.confirm("Apply these changes?", abort=True)
+
+
+def _show(changes: list[Change], ignored_columns: list[str], zone: tzinfo | None) -> None:
+    def text(value: object) -> object:
+        if isinstance(value, Card):
+            return " ".join(str(part) for part in vars(value).values() if part is not None)
+        return value.astimezone(zone).isoformat(" ", "minutes") if isinstance(value, datetime) else value
+
+    if changes:
+        print_table(
+            ["action", "subject", "field", "from", "to"],
+            (
+                (change.action, change.subject_id, field, text(change.before.get(field)), text(value))
+                for change in changes
+                for field, value in (change.after or {"id": change.subject_id}).items()
+            ),
+        )
+    if ignored_columns:
+        print(
+            f"Ignored the columns {', '.join(map(repr, ignored_columns))}. Name one with --column to use it."
+        )
+    actions = [change.action for change in changes]
+    print(", ".join(f"{actions.count(action)} to {action}" for action in ("add", "update", "disable")) + ".")

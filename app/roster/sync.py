@@ -1,0 +1,61 @@
+"""Reading a gallery's subjects from the service, and writing a plan of changes back."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from app.cli.client import ApiError, Client, path
+from app.roster.changes import Change
+from app.roster.reading import Details
+from facemetry.cards import Card
+
+
+def fetch_subjects(client: Client, gallery: str) -> dict[str, Details]:
+    subjects, cursor = {}, ""
+    while cursor is not None:
+        page = client.call("GET", path("galleries", gallery, "subjects"), limit=1000, cursor=cursor)
+        for subject in page["items"]:
+            dates = {
+                k: subject[k] and datetime.fromisoformat(subject[k]) for k in ("valid_from", "valid_until")
+            }
+            card = subject["card"] and Card(**subject["card"])
+            subjects[subject["id"]] = (
+                subject | dates | {"card": card, "groups": sorted(set(subject["groups"]))}
+            )
+        cursor = page["next"]
+    return subjects
+
+
+def apply_changes(client: Client, gallery: str, changes: Sequence[Change]) -> dict[str, str]:
+    """Returns why the service refused some. One bad row does not keep a leaver's door open."""
+    refused = {}
+
+    def write(change: Change, details: Details) -> None:
+        # PATCH, so that someone who was erased since the plan was made is not brought back.
+        method = "PUT" if change.action == "add" else "PATCH"
+        try:
+            client.call(method, path("galleries", gallery, "subjects", change.subject_id), as_json(details))
+        except ApiError as error:
+            if error.problem["status"] not in (404, 409, 422):
+                raise
+            refused[change.subject_id] = str(error)
+
+    wanted = {card.bits for change in changes if (card := change.after.get("card"))}
+    for change in changes:  # a card that changes hands is given up first
+        if (card := change.before.get("card")) and card.bits in wanted:
+            write(change, {"card": None})
+    for change in changes:
+        write(change, change.after)
+    return refused
+
+
+def as_json(details: Details) -> dict[str, Any]:
+    return {
+        field: asdict(value)
+        if isinstance(value, Card)
+        else value.isoformat()
+        if isinstance(value, datetime)
+        else value
+        for field, value in details.items()
+    }

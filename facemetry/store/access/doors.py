@@ -1,0 +1,100 @@
+"""Doors: whom each admits, how strictly, and how it slows a stranger down."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import BaseModel, Field, StrictBool
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from facemetry.store import events, galleries
+from facemetry.store.access.tables import doors
+from facemetry.store.errors import NotFound
+from facemetry.store.fields import Body, Group, Rate, Slug
+from facemetry.store.tables import now
+
+_FREE_MISSES = 4
+_WAITS_S = (5, 10, 20, 40, 60)  # after each further miss
+_FORGET = timedelta(minutes=10)
+
+
+class DoorWrite(Body):
+    """Without `groups` the door admits nobody. Any other field that is left out keeps its value."""
+
+    gallery: Slug = "default"
+    groups: list[Group] = Field(default=[], max_length=256)
+    false_accept_rate: Rate = 0.0001
+    require_card: StrictBool = False
+
+
+class Door(BaseModel):
+    id: str
+    gallery: str
+    groups: list[str]
+    false_accept_rate: float
+    require_card: bool
+    shut: bool = Field(description="After a restore it admits nobody, until an admin reopens it")
+    throttled_until: datetime | None
+
+
+def _door(row: Row[Any]) -> Door:
+    until = None
+    if row.misses > _FREE_MISSES:
+        until = row.missed_at + timedelta(seconds=_WAITS_S[: row.misses - _FREE_MISSES][-1])
+    return Door(**row._asdict(), throttled_until=until if until and until > now() else None)
+
+
+def find(connection: Connection, door: str) -> Door | None:
+    row = connection.execute(select(doors).where(doors.c.id == door)).first()
+    return _door(row) if row else None
+
+
+def get(connection: Connection, door: str) -> Door:
+    if found := find(connection, door):
+        return found
+    raise NotFound(f"There is no door {door!r}.")
+
+
+def list_all(connection: Connection) -> list[Door]:
+    return [_door(row) for row in connection.execute(select(doors).order_by(doors.c.id))]
+
+
+def put(connection: Connection, door: str, request: DoorWrite, actor: str) -> Door:
+    old = find(connection, door)
+    values = request.model_dump()
+    if old:
+        values |= old.model_dump(include=values.keys() - request.model_fields_set - {"groups"})
+    galleries.get(connection, values["gallery"])
+    write = update(doors).where(doors.c.id == door) if old else insert(doors).values(id=door)
+    connection.execute(write.values(values))
+    events.record(connection, "door.updated" if old else "door.created", actor, door=door, **values)
+    return get(connection, door)
+
+
+def remove(connection: Connection, door: Door, actor: str) -> None:
+    connection.execute(delete(doors).where(doors.c.id == door.id))
+    events.record(connection, "door.deleted", actor, door=door.id, gallery=door.gallery)
+
+
+def shut_all(connection: Connection, actor: str) -> list[str]:
+    """For a restore, which may have brought back erased people and revoked keys. Returns the doors' ids."""
+    found = list_all(connection)
+    connection.execute(update(doors).values(shut=True))
+    for door in found:
+        events.record(connection, "door.shut", actor, door=door.id, gallery=door.gallery)
+    return [door.id for door in found]
+
+
+def reopen(connection: Connection, door: Door, actor: str) -> Door:
+    connection.execute(update(doors).where(doors.c.id == door.id).values(shut=False, misses=0))
+    events.record(connection, "door.reopened", actor, door=door.id, gallery=door.gallery)
+    return get(connection, door.id)
+
+
+def count_miss(connection: Connection, door: str) -> None:
+    this = doors.c.id == door
+    recent = connection.scalar(select(doors.c.misses).where(this, doors.c.missed_at > now() - _FORGET)) or 0
+    connection.execute(update(doors).where(this).values(misses=recent + 1, missed_at=now()))
+
+
+def forget_misses(connection: Connection, door: str) -> None:
+    connection.execute(update(doors).where(doors.c.id == door, doors.c.misses > 0).values(misses=0))

@@ -1,0 +1,107 @@
+"""The outbox of webhooks. A delivery is leased while it is sent, so any replica may take any one."""
+
+import secrets
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
+
+from facemetry.store.access.tables import deliveries, webhooks
+from facemetry.store.access.verdicts import GRANTED
+from facemetry.store.tables import now
+
+TEST = "webhook.test"
+
+_LEASE = timedelta(seconds=30)
+_KEEP = timedelta(days=30)
+_GRANT_PAUSE_S = 0.5  # a grant is tried again and again until it expires
+_PAUSES_S = (1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 36_000)  # any other event, for about a day
+
+Status = Literal["pending", "delivered", "failed", "expired"]
+
+
+class Delivery(BaseModel):
+    id: str = Field(description="The `webhook-id` header, the same on every try")
+    type: str
+    event_id: int | None
+    status: Status = Field(description="`expired`: a grant that could not be delivered in time")
+    attempts: int
+    response_status: int | None
+    error: str | None
+    created_at: datetime
+    next_attempt_at: datetime | None
+
+
+def add(connection: Connection, webhook_id: str, type: str, **columns: Any) -> Row[Any]:
+    row = {"id": "msg_" + secrets.token_hex(12), "webhook": webhook_id, "type": type} | columns
+    return connection.execute(insert(deliveries).returning(deliveries), row).one()
+
+
+def enqueue(connection: Connection, type: str, event_id: int, door: str) -> None:
+    """Call it in the transaction that logs the event."""
+    for webhook in connection.execute(select(webhooks.c.id, webhooks.c.types, webhooks.c.doors)).all():
+        if type in webhook.types and (webhook.doors is None or door in webhook.doors):
+            add(connection, webhook.id, type, event_id=event_id, next_attempt_at=now())
+
+
+def lease_due(connection: Connection, others: int) -> list[Row[Any]]:
+    """Take the grants that are due, which cannot wait, and at most `others` more."""
+    is_due, is_grant = deliveries.c.next_attempt_at <= now(), deliveries.c.type == GRANTED
+
+    def oldest(kind: ColumnElement[bool], most: int) -> list[int]:
+        query = select(deliveries.c.key).where(is_due, kind).order_by(deliveries.c.next_attempt_at)
+        return list(connection.scalars(query.limit(most)))
+
+    if not (keys := oldest(is_grant, 200) + oldest(~is_grant, others)):
+        return []  # an idle site writes nothing
+    lease = (
+        update(deliveries).where(deliveries.c.key.in_(keys), is_due).values(next_attempt_at=now() + _LEASE)
+    )
+    return list(connection.execute(lease.returning(deliveries)))
+
+
+def note_try(
+    connection: Connection, row: Row[Any], response_status: int | None, error: str | None
+) -> Delivery:
+    """Record how a try went, and when the next is due."""
+    pauses = {GRANTED: [_GRANT_PAUSE_S], TEST: []}.get(row.type, _PAUSES_S[row.attempts :])
+    again = error is not None and bool(pauses)
+    values = {
+        "status": "pending" if again else "failed" if error else "delivered",
+        "attempts": row.attempts + 1,
+        "response_status": response_status,
+        "error": error,
+        "next_attempt_at": now() + timedelta(seconds=pauses[0]) if again else None,
+    }
+    connection.execute(update(deliveries).where(deliveries.c.key == row.key), values)
+    return Delivery(**row._asdict() | values)
+
+
+def expire(connection: Connection, row: Row[Any]) -> None:
+    connection.execute(
+        update(deliveries).where(deliveries.c.key == row.key).values(status="expired", next_attempt_at=None)
+    )
+
+
+def page(
+    connection: Connection, webhook_id: str, before: int | None, limit: int
+) -> tuple[list[Delivery], int | None]:
+    """A webhook's deliveries, newest first, and the `before` of the next page."""
+    query = select(deliveries).where(deliveries.c.webhook == webhook_id).order_by(deliveries.c.key.desc())
+    if before is not None:
+        query = query.where(deliveries.c.key < before)
+    rows = connection.execute(query.limit(limit + 1)).all()
+    return [Delivery(**row._asdict()) for row in rows[:limit]], rows[limit - 1].key if len(
+        rows
+    ) > limit else None
+
+
+def purge(connection: Connection) -> None:
+    old = list(
+        connection.scalars(
+            select(deliveries.c.key).where(deliveries.c.created_at < now() - _KEEP).limit(5000)
+        )
+    )
+    if old:
+        connection.execute(delete(deliveries).where(deliveries.c.key.in_(old)))

@@ -1,0 +1,56 @@
+"""What a door is told of an attempt. Every channel carries this, and none carries a score."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from facemetry.cards import Card
+from facemetry.store import subjects
+from facemetry.store.events import Event
+from facemetry.store.tables import now
+from facemetry.store.vault import Vault
+
+GRANTED, DENIED = "access.granted", "access.denied"
+
+# Both count from the moment that the attempt's request arrived.
+DEADLINE = timedelta(seconds=2)
+GRANT_LIFETIME = timedelta(seconds=5)
+
+DenialReason = Literal["no_match", "retake", "not_allowed", "throttled", "unavailable"]
+
+
+class Denial(BaseModel):
+    outcome: Literal["denied"] = "denied"
+    reason: DenialReason
+    event_id: int | None = Field(description="Null if the database did not answer in time")
+    door: str
+    hints: list[str] = Field(default=[], description="For `retake`: what was wrong with the scan")
+
+
+class Grant(BaseModel):
+    outcome: Literal["granted"] = "granted"
+    reason: None = None
+    event_id: int
+    door: str
+    subject_id: str
+    card: Card | None
+    expires_at: datetime = Field(description="Never unlock after this")
+
+
+Verdict = Grant | Denial
+
+
+def recall(connection: Connection, vault: Vault, event: Event) -> Verdict | None:
+    """The verdict that an access event records. None for a grant that has expired or lost its subject."""
+    door, data = str(event.door), event.data
+    if event.type == DENIED:
+        return Denial(reason=data["reason"], event_id=event.id, door=door, hints=data.get("hints", []))
+    expires_at = datetime.fromisoformat(data["expires_at"])
+    subject = subjects.find(connection, vault, str(event.gallery), str(event.subject_id))
+    if subject is None or expires_at <= now():
+        return None
+    return Grant(
+        event_id=event.id, door=door, subject_id=subject.id, card=subject.card, expires_at=expires_at
+    )

@@ -1,0 +1,110 @@
+"""Empties the outbox of webhooks. Every replica of the API runs one courier."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from pydantic_core import to_json
+from sqlalchemy import Connection, Row
+
+from facemetry.store import events, tables
+from facemetry.store.access import outbox, verdicts, webhooks
+from facemetry.store.access.outbox import Delivery
+from facemetry.store.access.verdicts import Grant, Verdict
+from facemetry.store.access.webhooks import SigningWebhook
+from facemetry.store.database import OUTAGES
+from facemetry.store.errors import NotFound
+from facemetry.store.site import Store
+from facemetry.store.tables import now
+from workers.delivery.sender import Sender
+from workers.logs import first_line
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_S = 10.0
+_LOOK_S = 0.5
+_MOST_AT_ONCE = 32  # grants go out regardless
+_LAST_CALL = timedelta(seconds=0.25)  # a grant with less time left would expire on its way
+
+_R = TypeVar("_R")
+
+
+class Courier:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._sender = Sender()
+        self._sending: set[asyncio.Task[None]] = set()
+        self._news = asyncio.Event()
+
+    def wake(self) -> None:
+        self._news.set()
+
+    async def run_once(self) -> None:
+        """Wait to be woken, or a moment, then start sending what is due."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOOK_S):
+                await self._news.wait()
+        self._news.clear()
+        for row in await self._sql(outbox.lease_due, max(0, _MOST_AT_ONCE - len(self._sending))):
+            task = asyncio.create_task(self._deliver(row))
+            self._sending.add(task)
+            task.add_done_callback(self._done)
+
+    async def test(self, webhook_id: str) -> Delivery:
+        webhook = await self._sql(webhooks.get, self._store.vault, webhook_id)
+        row = await self._sql(outbox.add, webhook.id, outbox.TEST)
+        return await self._send(row, webhook, row.created_at, {}, _TIMEOUT_S)
+
+    async def close(self) -> None:
+        """Give what is on its way a moment. The rest is sent again when its lease ends."""
+        if self._sending:
+            await asyncio.wait(self._sending, timeout=1)
+        for task in self._sending:
+            task.cancel()
+        await self._sender.close()
+
+    async def _deliver(self, row: Row[Any]) -> None:
+        webhook, timestamp, verdict = await self._sql(self._load, row)
+        seconds = (
+            (verdict.expires_at - _LAST_CALL - now()).total_seconds()
+            if isinstance(verdict, Grant)
+            else _TIMEOUT_S
+        )
+        if verdict is None or seconds <= 0:
+            await self._sql(outbox.expire, row)
+        else:
+            await self._send(row, webhook, timestamp, verdict, seconds)
+
+    def _load(self, connection: Connection, row: Row[Any]) -> tuple[SigningWebhook, datetime, Verdict | None]:
+        vault = self._store.vault
+        [event] = events.after(connection, 0, tables.events.c.id == row.event_id)
+        return (
+            webhooks.get(connection, vault, row.webhook),
+            event.timestamp,
+            verdicts.recall(connection, vault, event),
+        )
+
+    async def _send(
+        self, row: Row[Any], webhook: SigningWebhook, timestamp: datetime, data: object, seconds: float
+    ) -> Delivery:
+        body = to_json({"type": row.type, "timestamp": timestamp, "data": data})
+        reply = await self._sender.send(webhook.url, webhook.secret, row.id, body, seconds)
+        return await self._sql(outbox.note_try, row, reply.status, reply.error)
+
+    def _done(self, task: "asyncio.Task[None]") -> None:
+        self._sending.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, OUTAGES):
+            log.warning("A webhook is held up: %s", first_line(error))
+        elif error and not isinstance(error, NotFound):  # its webhook was deleted meanwhile
+            log.error("A webhook failed", exc_info=error)
+
+    async def _sql(self, query: Callable[..., _R], *arguments: object) -> _R:
+        def connected() -> _R:
+            with self._store.connect() as connection:
+                return query(connection, *arguments)
+
+        return await asyncio.to_thread(connected)
