@@ -4,9 +4,10 @@ import hmac
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends
 from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 
 from app.service import Service
 from facemetry.store import keys
@@ -37,7 +38,7 @@ class _Allow(HTTPBearer):
         super().__init__(scheme_name="key")
         self._roles, self._site_wide = roles, site_wide
 
-    async def __call__(self, request: Request) -> Any:
+    async def __call__(self, request: HTTPConnection) -> Any:
         key: Key = request.state.key
         if key.role not in self._roles:
             raise Forbidden(f"This needs the role {' or '.join(self._roles)}, and the key's is {key.role}.")

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -56,7 +55,11 @@ class Dispatcher:
         self._store, self._settings = store, store.settings
         self._replica = secrets.token_hex(8)
         self._callers: set[_Caller] = set()
-        on_reply = partial(asyncio.get_running_loop().call_soon_threadsafe, self._on_reply)
+        loop = asyncio.get_running_loop()
+
+        def on_reply(job_id: str, outcome: bytes) -> None:
+            loop.call_soon_threadsafe(self._on_reply, job_id, outcome)
+
         self.transport: Transport
         if self._settings.redis_url:
             from workers.distributed import CeleryTransport  # slow to import

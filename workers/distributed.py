@@ -67,7 +67,8 @@ class Channel:
         with self.redis.pipeline(transaction=False) as steps:
             steps.zadd(self.key("workers"), {name: moment if ready else 0})
             steps.zremrangebyscore(self.key("workers"), 0, moment - _PRESENCE_S)
-            steps.expire(self.key("workers"), _PRESENCE_S).execute()
+            steps.expire(self.key("workers"), _PRESENCE_S)
+            steps.execute()
 
     def _clock(self) -> int:
         """Redis's own, which every machine agrees on."""
@@ -117,7 +118,8 @@ class CeleryTransport:
                 if upload is not None:
                     steps.set(channel.key("upload", ticket.id), upload, ex=_UPLOAD_S)
                     steps.sadd(channel.key("uploads"), ticket.id)
-                unsent = steps.set(channel.key("sent", ticket.id), 1, ex=_SENT_S, nx=True).execute()[-1]
+                steps.set(channel.key("sent", ticket.id), 1, ex=_SENT_S, nx=True)
+                unsent = steps.execute()[-1]
             if unsent:
                 self._celery.send_task(
                     _TASK,
@@ -203,7 +205,9 @@ def run_job(task: Any, job_id: str) -> None:
     channel, runner = _child()
     try:
         with channel.redis.pipeline(transaction=False) as steps:
-            _, upload = steps.delete(channel.key("sent", job_id)).get(channel.key("upload", job_id)).execute()
+            steps.delete(channel.key("sent", job_id))
+            steps.get(channel.key("upload", job_id))
+            _, upload = steps.execute()
         report = runner.run_job(job_id, upload, holder_died=task.request.retries > 0)
         with channel.redis.pipeline(transaction=False) as steps:
             if report.finished:

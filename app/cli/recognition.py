@@ -33,7 +33,7 @@ def _send(
     depth_unit_m: float | None,
     **options: Any,
 ) -> Any:
-    camera = intrinsics and intrinsics.read_bytes()
+    camera = intrinsics.read_bytes() if intrinsics else None
     fields = {"units": units, "scale": scale, "intrinsics": camera, "depth_unit_m": depth_unit_m}
     return Client().send_scans(route, [scan.read_bytes() for scan in scans], fields, **options)
 

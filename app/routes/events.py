@@ -109,7 +109,8 @@ async def stream_events(
     last_event_id: Annotated[str, Header(pattern=_EVENT_ID)] = "",
 ) -> Response:
     """Events as they happen. A client that reconnects with `Last-Event-ID` misses none."""
-    start = int(last_event_id or after or await service.read(events.latest_id))
+    resume = last_event_id or after
+    start = int(resume) if resume else await service.read(events.latest_id)
     return event_stream(
         request,
         start,

@@ -57,7 +57,7 @@ def names(connection: Connection) -> list[str]:
 
 def describe(connection: Connection, gallery: str) -> GalleryRead:
     row = get(connection, gallery)
-    counts = {
+    counts: dict[str, Any] = {
         table.name: connection.execute(select(func.count()).where(table.c.gallery == gallery)).scalar_one()
         for table in (subjects, scans)
     }

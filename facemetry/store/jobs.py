@@ -151,7 +151,8 @@ def keep_upload(connection: Connection, job_id: str, sealed: bytes) -> None:
 
 
 def kept_upload(connection: Connection, job_id: str) -> bytes | None:
-    return connection.scalar(select(uploads.c.data).where(uploads.c.job_id == job_id))
+    sealed: bytes | None = connection.scalar(select(uploads.c.data).where(uploads.c.job_id == job_id))
+    return sealed
 
 
 def claim(connection: Connection, job_id: str, *, holder_died: bool) -> Row[Any] | None:
@@ -174,7 +175,8 @@ def release(connection: Connection, row: Row[Any]) -> None:
 
 def hand_over(connection: Connection, job_id: str) -> str | None:
     """End a job without a trace if it was never accepted and its caller waits. Returns where to reply."""
-    return connection.scalar(_HAND_OVER, {"job_id": job_id})
+    replica: str | None = connection.scalar(_HAND_OVER, {"job_id": job_id})
+    return replica
 
 
 def finish(connection: Connection, vault: Vault, row: Row[Any], outcome: Outcome) -> Row[Any] | None:

@@ -15,7 +15,8 @@ from facemetry.store.tables import embeddings, galleries, models, scans, site, t
 
 
 def target(connection: Connection) -> str | None:
-    return connection.execute(select(site.c.model)).scalar_one()  # type: ignore[no-any-return]
+    model: str | None = connection.scalar(select(site.c.model))
+    return model
 
 
 def register(connection: Connection, settings: Settings) -> None:
@@ -56,7 +57,8 @@ def has_file(connection: Connection, model: str) -> bool:
 
 
 def file(connection: Connection, model: str) -> bytes | None:
-    return connection.scalar(select(models.c.file).where(models.c.id == model))
+    content: bytes | None = connection.scalar(select(models.c.file).where(models.c.id == model))
+    return content
 
 
 def unsettled(connection: Connection) -> list[Row[Any]]:

@@ -1,14 +1,16 @@
 """Jobs over a whole gallery."""
 
+import math
 import time
+from dataclasses import replace
 from typing import Any
 
-from facemetry.model import Model
-from facemetry.sample import Sample, pack_templates
 from sqlalchemy import Connection, Row
 
 from facemetry import calibration, pipeline
 from facemetry.errors import FacemetryError
+from facemetry.model import Model
+from facemetry.sample import Sample, pack_templates
 from facemetry.store import galleries, models, scans
 from facemetry.store.errors import Unavailable
 from workers.tasks.base import Done, Work
@@ -17,8 +19,12 @@ _SLICE_S = 0.3  # the longest that a rebuild keeps a door waiting
 
 
 def calibrate(work: Work) -> Done:
-    job = work.job
-    found = calibration.calibrate(work.gallery().gallery, most=job.options["most"])
+    job, live = work.job, work.gallery()
+    found = calibration.calibrate(live.gallery, most=job.options["most"])
+    # An earlier tightening gives way only as far as these searches prove, near the gallery's own rate.
+    nearest = min(found.rates, key=lambda check: abs(math.log(check.promised / live.false_accept_rate)))
+    proven = nearest.upper_bound / nearest.promised
+    found = replace(found, caution=max(found.caution, min(live.gallery.caution, proven)))
 
     def commit(connection: Connection) -> None:
         galleries.tighten(connection, str(job.gallery), found.caution, found.searches, job.actor)
