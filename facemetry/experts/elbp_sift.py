@@ -5,25 +5,28 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from facemetry.arrays import Array, Floats, Ints, kernel
+from facemetry.arrays import Array, Floats, kernel
 from facemetry.experts.base import Expert, Template
 from facemetry.experts.scaling import min_max
-from facemetry.experts.surface import COARSE, STEP, smooth
+from facemetry.experts.surface import COARSE, STEP
 from facemetry.geometry.face import Face
 from facemetry.geometry.generic import GenericFace
+from facemetry.geometry.grid import weighted_blur
 
 # A depth face is (radius in mm, layer). Layer 0 holds signs, and 1 to 4 the magnitude's bits, highest first.
 MAGNITUDE_LAYERS = 4
 ALL_DEPTH_FACES = tuple((radius, layer) for radius in range(1, 9) for layer in range(MAGNITUDE_LAYERS + 1))
-SERVED_DEPTH_FACES = ((4, 0), (6, 2), (8, 0))
+SERVED_DEPTH_FACES = ((8, 0), (8, 1), (4, 2))
 
 _NEIGHBOURS = 8
-_LEVEL = 0.4  # mm for each step of magnitude
-_SMOOTHING = 1.5  # mm
-_KEYPOINTS = 150  # for each depth face
+_LEVEL = 0.2  # mm for each step of magnitude
+_SMOOTHING = 2.5  # mm
+_MOST_KEYPOINTS = 130  # of each depth face
+_DOUBT = 10  # unmatched keypoints added to each depth face, so that a few lucky ones prove nothing
 _NEAR = 4.0  # mm between matching keypoints
 _RIVALS = 20.0  # mm within which a match must beat all others
 _RATIO = 0.8
+_UNRELATED = 400  # the distance between descriptors that stands in for a rival when there is none
 
 
 class ElbpSift(Expert):
@@ -38,33 +41,36 @@ class ElbpSift(Expert):
         self.depth_faces = tuple(depth_faces)
 
     def template(self, face: Face) -> Template:
-        depth = smooth(face.neutral_depth, _SMOOTHING)
-        measured = face.neutral_visible[COARSE].astype(np.uint8)
-        sift = cv2.SIFT.create(_KEYPOINTS, 3, 0.02, 10, 1.6, cv2.CV_8U)
-        places, descriptors = [], [np.empty((0, 128), np.uint8)]
-        for index, (radius, layer) in enumerate(self.depth_faces):
-            image = cv2.resize(
-                depth_face(depth, radius, layer), measured.shape[::-1], interpolation=cv2.INTER_AREA
+        # What all faces share would give matches between any two.
+        departure = face.neutral_depth - self.generic.extended_depth
+        # The blur runs on past the outline, which would otherwise be the strongest feature.
+        depth = weighted_blur(np.nan_to_num(departure), np.isfinite(departure).astype(np.float32), _SMOOTHING)
+        measured = cv2.erode(face.neutral_visible[COARSE].astype(np.uint8), np.ones((3, 3), np.uint8))
+        sift = cv2.SIFT.create(_MOST_KEYPOINTS, contrastThreshold=0.02, edgeThreshold=20, sigma=1.2)
+        template: Template = {}
+        for radius, layer in self.depth_faces:
+            codes = depth_face(depth, radius, layer)
+            picture = cv2.resize(codes, measured.shape[::-1], interpolation=cv2.INTER_AREA)
+            keypoints, descriptors = sift.detectAndCompute(picture, measured)
+            places = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
+            template[f"places_{radius}_{layer}"] = places * STEP
+            template[f"descriptors_{radius}_{layer}"] = (
+                descriptors.astype(np.uint8) if keypoints else np.empty((0, 128), np.uint8)
             )
-            keypoints, described = sift.detectAndCompute(image, measured)
-            places += [(index, *keypoint.pt) for keypoint in keypoints]
-            descriptors += [described] if keypoints else []
-        return {
-            "places": np.array(places, np.float32).reshape(-1, 3) * np.float32([1, STEP, STEP]),
-            "descriptors": np.concatenate(descriptors),
-        }
+        return template
 
     def compare(self, probe: Template, references: Sequence[Template]) -> Floats:
-        faces = len(self.depth_faces)
+        own = [_keypoints(probe, *face) for face in self.depth_faces]
         matches = np.array(
             [
-                _count_matches(
-                    probe["places"], probe["descriptors"], other["places"], other["descriptors"], faces
-                )
+                [
+                    _count_matches(*mine, *_keypoints(other, *face))
+                    for mine, face in zip(own, self.depth_faces, strict=True)
+                ]
                 for other in references
             ]
         )
-        keypoints = np.bincount(probe["places"][:, 0].astype(np.intp), minlength=faces) + 10
+        keypoints = np.array([len(places) + _DOUBT for places, _ in own])
         return np.column_stack([matches.sum(axis=1) / keypoints.sum(), matches / keypoints])
 
     def score(self, measures: Floats) -> Floats:
@@ -96,33 +102,34 @@ def depth_face(depth: Floats, radius: int, layer: int) -> Array:
         if layer == 0:
             on = difference >= 0
         else:
-            magnitude = np.fmin(np.abs(difference) / _LEVEL, 2**MAGNITUDE_LAYERS - 1).astype(np.uint8)
+            magnitude = np.minimum(np.abs(difference) / _LEVEL, 2**MAGNITUDE_LAYERS - 1).astype(np.uint8)
             on = magnitude >> (MAGNITUDE_LAYERS - layer) & 1
         codes += on * np.uint8(1 << bit)
     return codes
 
 
+def _keypoints(template: Template, radius: int, layer: int) -> tuple[Floats, Array]:
+    # Stored arrays may be read-only or unaligned, and each such kind would compile the kernel anew.
+    return template[f"places_{radius}_{layer}"].copy(), template[f"descriptors_{radius}_{layer}"].copy()
+
+
 @kernel
-def _count_matches(
-    places: Floats, descriptors: Array, other_places: Floats, others: Array, faces: int
-) -> Ints:
-    """(faces,) keypoints whose best match lies in the same place and passes Lowe's ratio test."""
-    counts = np.zeros(faces, np.int64)
+def _count_matches(places: Floats, descriptors: Array, other_places: Floats, others: Array) -> int:
+    """How many keypoints have a match in the same place that passes the ratio test."""
+    count = 0
     for i in range(len(places)):
-        best = rival = np.int32(2**30)
+        best = rival = _UNRELATED**2
         for j in range(len(other_places)):
-            if other_places[j, 0] != places[i, 0]:
-                continue
-            apart = (places[i, 1] - other_places[j, 1]) ** 2 + (places[i, 2] - other_places[j, 2]) ** 2
+            apart = (places[i, 0] - other_places[j, 0]) ** 2 + (places[i, 1] - other_places[j, 1]) ** 2
             if apart > _RIVALS**2:
                 continue
-            distance = np.int32(0)
+            distance = 0
             for k in range(128):
                 difference = np.int32(descriptors[i, k]) - np.int32(others[j, k])
-                distance = np.int32(distance + difference * difference)
+                distance += int(difference * difference)
             if apart <= _NEAR**2:
                 best = min(best, distance)
             else:
                 rival = min(rival, distance)
-        counts[int(places[i, 0])] += best < _RATIO**2 * min(rival, 400**2)
-    return counts
+        count += best < _RATIO**2 * rival
+    return count

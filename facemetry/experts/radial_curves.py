@@ -13,7 +13,7 @@ from facemetry.geometry.grid import sample_image
 
 _CURVES, _SEGMENTS = 40, 24
 _LONGEST, _MARGIN = 90, 6  # mm; curves stop short of the generic outline
-_WHOLE = 0.7  # the share of a curve that both scans must have measured
+_WHOLE = 0.6  # the share of a curve that both scans must have measured
 _SUBSTEPS, _REACH = 6, 6  # a warp moves in sixths of a segment, by at most one segment
 _ALIKE = 0.1  # radians: the geodesic distance that scores a half
 _STRANGER, _DOUBT = 0.4, 1.0  # the mean starts from this many curves of a stranger's likeness
@@ -76,7 +76,7 @@ def geodesic_distances(first: Floats, second: Floats) -> Floats:
     pair = [
         np.asarray(q.reshape(-1, *q.shape[-2:]).transpose(1, 2, 0), np.float32, "C") for q in (first, second)
     ]
-    return np.arccos(np.clip(_best_inner_products(*pair), -1, 1)).reshape(first.shape[:-2])
+    return np.asarray(np.arccos(_best_inner_products(*pair).clip(-1, 1)).reshape(first.shape[:-2]))
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 from facemetry.arrays import Bools, Floats, kernel
 from facemetry.experts.base import Template
 from facemetry.geometry.face import Face
-from facemetry.geometry.grid import LEFT, PIXEL_X, PIXEL_Y, TOP
+from facemetry.geometry.grid import LEFT, PIXEL_X, PIXEL_Y, TOP, weighted_blur
 
 STEP = 2  # mm
 COARSE = np.s_[::STEP, ::STEP]
@@ -22,17 +22,15 @@ ROWS, COLUMNS = GRID.shape[:2]
 
 _DEPTH_UNIT = np.float32(1 / 128)  # mm, as stored
 _NOTHING = np.iinfo(np.int16).min
-_SMOOTHING = 1.2  # mm
+_SMOOTHING = 2.0  # mm
 _SOFTNESS = (2.0, 1.0, 0.6, 0.4)  # mm
 
 
 def smooth(image: Floats, sigma: float) -> Floats:
     """A Gaussian blur of `sigma` pixels that reads nothing from NaN, and leaves it in place."""
     known = np.isfinite(image)
-    size = (2 * round(2.5 * sigma) + 1,) * 2
-    total = cv2.GaussianBlur(np.where(known, image, np.float32(0)), size, sigma)
-    weight = cv2.GaussianBlur(known.astype(np.float32), size, sigma)
-    return np.asarray(total / np.where(known, weight, np.float32(np.nan)))
+    blurred = weighted_blur(np.where(known, image, np.float32(0)), known.astype(np.float32), sigma)
+    return np.where(known, blurred, image)
 
 
 def to_surface(depth: Floats, measured: Bools) -> Floats:
@@ -52,7 +50,9 @@ def pack_surface(face: Face) -> Template:
 
 def unpack_surface(template: Template) -> Floats:
     surface = np.empty((ROWS, COLUMNS, 2), np.float32)
-    surface[..., 0] = np.where(template["depth"] == _NOTHING, np.nan, template["depth"] * _DEPTH_UNIT)
+    surface[..., 0] = np.where(
+        template["depth"] == _NOTHING, np.float32(np.nan), template["depth"] * _DEPTH_UNIT
+    )
     surface[..., 1] = np.unpackbits(template["measured"], axis=1)
     return surface
 
@@ -86,9 +86,9 @@ def _project(points: Floats, motions: Floats, surface: Floats, softness: float) 
     """The gaps of `measure_gaps` and, if `softness` is positive, the (n, 6, 7) normal equations of a step."""
     gaps = np.zeros((3, points.shape[0], points.shape[1]), np.float32)
     system = np.zeros((points.shape[0], 6, 7))
-    terms = np.zeros(7)
+    terms = np.empty((7, points.shape[1]), np.float32)
     for n in range(points.shape[0]):
-        m = motions[n]
+        m, used = motions[n], 0
         for i in range(points.shape[1]):
             px, py, pz = points[n, i, 0], points[n, i, 1], points[n, i, 2]
             x = m[0, 0] * px + m[0, 1] * py + m[0, 2] * pz + m[0, 3]
@@ -112,10 +112,19 @@ def _project(points: Floats, motions: Floats, surface: Floats, softness: float) 
             weight = points[n, i, 3] * surface[r + int(v + 0.5), c + int(u + 0.5), 1]
             gaps[0, n, i], gaps[1, n, i], gaps[2, n, i] = gap, distance, weight
             if softness > 0:
-                terms[0], terms[1], terms[2] = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx
-                terms[3], terms[4], terms[5], terms[6] = nx, ny, nz, distance
-                trust = weight / (1 + (distance / softness) ** 2)
-                for a in range(6):
-                    for b in range(7):
-                        system[n, a, b] += trust * terms[a] * terms[b]
+                root = np.sqrt(weight / (softness**2 + distance**2)) * softness
+                nx, ny, nz = nx * root, ny * root, nz * root
+                terms[0, used], terms[1, used], terms[2, used] = (
+                    y * nz - z * ny,
+                    z * nx - x * nz,
+                    x * ny - y * nx,
+                )
+                terms[3, used], terms[4, used], terms[5, used], terms[6, used] = nx, ny, nz, distance * root
+                used += 1
+        for a in range(6):
+            for b in range(7):
+                total = np.float32(0)
+                for i in range(used):
+                    total += terms[a, i] * terms[b, i]
+                system[n, a, b] = total
     return gaps, system

@@ -7,17 +7,18 @@ import numpy as np
 from facemetry.arrays import Floats, Ints
 from facemetry.experts.base import Expert, Template
 from facemetry.experts.surface import smooth
-from facemetry.geometry.face import Face
+from facemetry.geometry.face import LANDMARKS, Face
 from facemetry.geometry.generic import GenericFace
 from facemetry.geometry.grid import sample_image
 from facemetry.results import REGIONS
 
 _EXTRA_POINTS = 136
 _TRIM = 0.1  # the share of the distances that is ignored, half at each end
-_STIFFNESS = 300.0  # added to the spline's diagonal, so that it does not chase noise
-_SMOOTHING = 2.5  # mm
+_STIFFNESS = 1500.0  # added to the spline's diagonal, so that it does not chase noise
+_SMOOTHING = 2.0  # mm
 _MARGIN = 6.0  # mm from the outline
-_ALIKE = 0.4  # mm: the Euclidean distance that scores a half
+_ALIKE = 0.4  # mm: the scale of Euclidean distances
+_STEADINESS = np.array([0.2 if "mouth" in name or "lip" in name else 1.0 for name in LANDMARKS])
 
 
 class Tps(Expert):
@@ -39,13 +40,11 @@ class Tps(Expert):
 
     def template(self, face: Face) -> Template:
         generic = self.generic
-        linear, shift = fit_similarity(generic.landmarks, face.neutral_landmarks)
-        aligned = self._controls @ linear.T + shift
+        turn, shift = fit_rigid(generic.landmarks, face.neutral_landmarks, _STEADINESS)
+        aligned = self._controls @ turn.T + shift
         # Each point stands for its neighbourhood: blur the departure from the generic face, not the face.
         depth = generic.depth + smooth(face.neutral_depth - generic.depth, _SMOOTHING)
-        targets = _closest_points(depth, aligned)
-        targets[: len(generic.landmarks)] = _closest_points(depth, face.neutral_landmarks)
-        displacements = (targets - aligned) @ np.linalg.inv(linear).T
+        displacements = (_closest_points(depth, aligned) - aligned) @ turn
         return {"coefficients": (self._solver @ displacements).astype(np.float32)}
 
     def compare(self, probe: Template, references: Sequence[Template]) -> Floats:
@@ -56,7 +55,7 @@ class Tps(Expert):
         # Distances are never negative, so an area's own sort to the end.
         ordered = np.sort(np.stack([cosine.clip(0), euclidean])[:, :, None] * self._areas, axis=-1)
         cosine, euclidean = (ordered * self._trimmed_mean).sum(axis=-1)
-        return np.asarray(np.sqrt((1 - cosine / 2).clip(0) / (1 + (euclidean / _ALIKE) ** 2)))
+        return np.asarray((1 - cosine / 2).clip(0) / np.sqrt(1 + euclidean / _ALIKE))
 
 
 def spline_solver(controls: Floats, stiffness: float) -> Floats:
@@ -68,13 +67,12 @@ def spline_solver(controls: Floats, stiffness: float) -> Floats:
     return np.linalg.inv(np.block([[bending, affine], [affine.T, np.zeros((3, 3))]]))[:count, :count]
 
 
-def fit_similarity(source: Floats, target: Floats) -> tuple[Floats, Floats]:
-    """The scaled rotation (3, 3) and shift (3,) that take (n, 3) `source` closest to `target`."""
-    centred = source - source.mean(axis=0)
-    left, spread, right = np.linalg.svd((target - target.mean(axis=0)).T @ centred)
-    signs = np.array([1, 1, np.sign(np.linalg.det(left @ right))])
-    linear = (left * signs) @ right * (spread @ signs) / (centred**2).sum()
-    return linear, target.mean(axis=0) - linear @ source.mean(axis=0)
+def fit_rigid(source: Floats, target: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The rotation (3, 3) and shift (3,) that take (n, 3) `source` closest to `target`."""
+    start, end = (weights @ points / weights.sum() for points in (source, target))
+    left, _, right = np.linalg.svd(((target - end).T * weights) @ (source - start))
+    turn = (left * [1, 1, np.sign(np.linalg.det(left @ right))]) @ right
+    return turn, end - turn @ start
 
 
 def _closest_points(depth: Floats, points: Floats) -> Floats:

@@ -23,11 +23,11 @@ _SMOOTHING = 3.0  # mm
 
 @dataclass(frozen=True)
 class Confidence:
-    networks: tuple[Network, ...]  # one for each of `REGIONS`; its output is a logit
+    networks: tuple[Network, ...]  # one for each of `REGIONS`
 
     def __call__(self, face: Face, generic: GenericFace) -> Floats:
         """(7,) from 0 to 1."""
-        return self.from_features(confidence_features(face, generic)[None])[0]
+        return self.from_features(confidence_features(face, generic)[None]).ravel()
 
     def from_features(self, features: Floats) -> Floats:
         """(n, 7) for the (n, 7, d) `confidence_features` of many faces."""
@@ -60,15 +60,8 @@ def confidence_features(face: Face, generic: GenericFace) -> Floats:
     counts = np.bincount(cells, minlength=len(REGIONS) * len(SHAPES)).reshape(len(REGIONS), -1)
     histograms = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
-    inside = regions >= 0
-    covered = _region_means(regions[inside], (np.isfinite(depth) & ~face.visible[COARSE])[inside])
-    misfit = _region_means(generic.vertex_regions, np.nan_to_num(np.minimum(np.abs(face.residuals), 3)))
+    covered = generic.region_means((face.residuals > 0) * (1 - face.weights))
+    misfit = generic.region_means(np.nan_to_num(np.minimum(np.abs(face.residuals), 3)))
     moved = ((face.vertices - face.neutral_vertices) * generic.normals).sum(axis=1)
-    bent = np.abs(moved - _region_means(generic.vertex_regions, moved)[generic.vertex_regions])
-    bend = np.log1p(_region_means(generic.vertex_regions, bent))
-    return np.column_stack([histograms, face.coverage, covered, misfit, bend]).astype(np.float32)
-
-
-def _region_means(regions: Ints, values: Floats) -> Floats:
-    sizes = np.bincount(regions, minlength=len(REGIONS))
-    return np.bincount(regions, values, len(REGIONS)) / np.maximum(sizes, 1)
+    bend = generic.region_means(np.abs(moved - generic.region_means(moved)[generic.vertex_regions]))
+    return np.column_stack([histograms, face.coverage, covered, misfit, np.log1p(bend)]).astype(np.float32)

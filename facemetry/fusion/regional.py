@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facemetry.arrays import Floats, Ints
+from facemetry.network import sigmoid
 
 
 @dataclass(frozen=True)
@@ -22,20 +23,15 @@ class Regional:
         return np.asarray(self.posteriors(scores, confidence).sum(axis=-1))
 
     def posteriors(self, scores: Floats, confidence: Floats) -> Floats:
-        """(..., 7) P(genuine | score, confidence), with equal priors."""
+        """Equation 4: (..., 7) P(genuine | score, confidence), with equal priors."""
         regions, bins = self.slopes.shape
         chosen = np.arange(regions), confidence_bins(confidence, bins)
-        return sigmoid(scores, self.slopes[chosen], self.midpoints[chosen])
+        return sigmoid(self.slopes[chosen] * (scores - self.midpoints[chosen]))
 
 
 def confidence_bins(confidence: Floats, bins: int) -> Ints:
     """Which of `bins` equal parts of 0..1 each confidence lies in."""
     return np.clip((confidence * bins).astype(np.intp), 0, bins - 1)
-
-
-def sigmoid(scores: Floats, slope: Floats, midpoint: Floats) -> Floats:
-    """Equation 4, in a form that cannot overflow."""
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * slope * (scores - midpoint)))
 
 
 def plain_sum(scores: Floats) -> Floats:

@@ -8,13 +8,14 @@ from scipy.optimize import least_squares
 
 from facemetry.arrays import Bools, Floats
 from facemetry.experts.surface import COARSE, GRID, measure_gaps, register, to_surface
-from facemetry.fusion.confidence import Confidence
+from facemetry.fusion.confidence import SHAPES, Confidence
 from facemetry.fusion.multimatcher import Multimatcher
-from facemetry.fusion.regional import Regional, confidence_bins, sigmoid
+from facemetry.fusion.regional import Regional, confidence_bins
 from facemetry.geometry.face import Face
 from facemetry.geometry.generic import GenericFace
 from facemetry.lab.metrics import equal_error_rate, rank1_rate, verification_rate
 from facemetry.lab.training.network import fit_network
+from facemetry.network import sigmoid
 from facemetry.results import REGIONS
 
 Indicator = Literal["rank1", "verification", "eer"]
@@ -24,6 +25,7 @@ _SCORES = np.linspace(0, 1, 201)  # where the densities are estimated
 _FEWEST_PAIRS = 20  # of each kind, for a bin to have densities of its own
 _WORST_ERROR = 3.0  # mm: what a point counts that is farther off, hidden or missing
 _HALF_CONFIDENCE = 1.0  # mm
+_COPIES, _JITTER = 8, 0.25
 
 
 def region_errors(face: Face, reference: Face, generic: GenericFace) -> Floats:
@@ -42,7 +44,14 @@ def region_errors(face: Face, reference: Face, generic: GenericFace) -> Floats:
 
 def fit_confidence(features: Floats, errors: Floats, seed: int) -> Confidence:
     """From (n, 7, d) `confidence_features` and the (n, 7) `region_errors` of the same scans."""
-    quality = 1 / (1 + (errors / _HALF_CONFIDENCE) ** 2)
+    quality = np.tile(1 / (1 + (errors / _HALF_CONFIDENCE) ** 2), (_COPIES, 1))
+    # Histograms also vary with the kind of face, and a site's people differ from ours. Trained on exact
+    # ones, the networks take an unfamiliar face for a poor scan.
+    features = np.tile(features, (_COPIES, 1, 1))
+    histograms = features[..., : len(SHAPES)]
+    histograms += np.random.default_rng(seed).normal(0, _JITTER, histograms.shape) * np.sqrt(
+        histograms + 0.01
+    )
     return Confidence(
         tuple(
             fit_network(features[:, region], quality[:, region], hidden=8, loss="squared", seed=seed)
@@ -85,7 +94,7 @@ def fit_posterior(genuine: Floats, impostor: Floats) -> Floats:
     either = own + others + 1e-12
     posterior = own / either
     fit = least_squares(
-        lambda guess: np.sqrt(either) * (sigmoid(_SCORES, *guess) - posterior),
+        lambda guess: np.sqrt(either) * (sigmoid(guess[0] * (_SCORES - guess[1])) - posterior),
         x0=(10, np.average(_SCORES, weights=either)),
         bounds=((0.1, -1), (100, 2)),
         x_scale=(10, 0.1),
