@@ -68,8 +68,7 @@ class Service:
 
     def _tidy(self) -> None:
         self.directory.refresh()
-        if self.store.scrub_due:
-            self.store.scrub()
+        self.store.tidy()
         self.jobs.sweep()
 
 

@@ -25,7 +25,7 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self._quick = self._engine(durable=False)
         self._durable = self._engine(durable=True)
-        self.scrub_due = True  # the last process may have died between an erasure and its scrub
+        self._scrub_due = True  # the last process may have died between an erasure and its scrub
 
     def connect(self) -> Connection:
         """For reads, and for single statements that a power cut may undo: no transaction, no fsync."""
@@ -45,15 +45,23 @@ class Database:
         lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
         connection.exec_driver_sql(lock)
 
+    def tidy(self) -> None:
+        """Checkpoint SQLite in the background, so that a request seldom has to."""
+        if self._scrub_due:
+            self.scrub()
+        elif self.is_sqlite:
+            with self.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
+
     def scrub(self) -> None:
         """Empty SQLite's log, which still holds erased rows. A long reader leaves that due."""
-        self.scrub_due = self.is_sqlite
+        self._scrub_due = self.is_sqlite
         if self.is_sqlite:
             with self._durable.connect() as connection:
                 # Writers wait while this does, so it gives up early.
                 connection.exec_driver_sql("PRAGMA busy_timeout = 500")
                 try:
-                    self.scrub_due = bool(
+                    self._scrub_due = bool(
                         connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
                     )
                 finally:
@@ -114,6 +122,7 @@ def _configure_sqlite(connection: sqlite3.Connection, durable: bool) -> None:
         "PRAGMA page_size = 16384;"  # most of what is stored is blobs of about 100 KB
         "PRAGMA journal_mode = WAL;"
         f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
+        "PRAGMA wal_autocheckpoint = 4000;"
         "PRAGMA foreign_keys = ON;"
         "PRAGMA secure_delete = ON;"
         "PRAGMA temp_store = MEMORY;"
