@@ -64,8 +64,8 @@ def cell_keys(points: Floats, size: float) -> Ints:
 
 
 @kernel
-def voxel_means(points: Floats, size: float) -> Floats:
-    """The mean of the points in each occupied cube of side `size`."""
+def voxel_means(points: Floats, size: float, least: int) -> Floats:
+    """The mean of the points in each cube of side `size` that holds at least `least`."""
     slots = 1024
     while slots < 2 * len(points):
         slots *= 2
@@ -91,14 +91,21 @@ def voxel_means(points: Floats, size: float) -> Floats:
         sums[voxel, 3] += 1
         for k in range(3):  # a running mean keeps its precision far from the origin
             sums[voxel, k] += (points[i, k] - sums[voxel, k]) / sums[voxel, 3]
-    return sums[:count, :3].copy()
+    means = np.empty((count, 3), np.float32)
+    full = 0
+    for voxel in range(count):
+        for k in range(3):
+            means[full, k] = sums[voxel, k]
+        if sums[voxel, 3] >= least:
+            full += 1
+    return means[:full]
 
 
 def thinned(points: Floats, most: int) -> Floats:
     """At most `most` points, averaged over the smallest voxels that will do."""
     size, thin = 0.6, points
     while len(thin) > most:
-        thin = voxel_means(points, size)
+        thin = voxel_means(points, size, 1)
         size *= max(1.1, float(np.sqrt(len(thin) / most)))
     return thin
 

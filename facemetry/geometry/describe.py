@@ -17,11 +17,10 @@ from facemetry.results import Quality
 _SEEN = 0.3  # the least weight of a vertex that counts as skin
 
 
-def describe_face(
-    points: Floats, fit: Fit, generic: GenericFace, to_scan: Floats, capture: Capture, resolution_mm: float
-) -> Face:
+def describe_face(points: Floats, fit: Fit, generic: GenericFace, to_scan: Floats, capture: Capture) -> Face:
     """`points` (N, 3) are in the fit's own frame."""
-    image = range_image(points, generic.extended_depth)
+    fitted_depth = rasterise(fit.vertices, generic.triangles, fit.vertices[:, 2:].copy())[0]
+    image = range_image(points, np.where(np.isnan(fitted_depth), generic.extended_depth, fitted_depth))
     normals = vertex_normals(fit.vertices, generic.triangles)
     residuals, _ = measure(image.depth, fit.vertices, normals, np.eye(4))
     noise = _noise(image, residuals, fit.vertices, normals, generic)
@@ -31,13 +30,12 @@ def describe_face(
     count = generic.expression_modes
     expression = (generic.modes[..., -count:] @ fit.coefficients[-count:]).astype(np.float32)
     neutral = fit.vertices - expression
-    fitted_depth, trust = rasterise(fit.vertices, generic.triangles, np.stack([fit.vertices[:, 2], weights], 1))
+    trust = rasterise(fit.vertices, generic.triangles, weights[:, None])[0]
     visible = (trust > _SEEN) & (np.abs(image.depth - fitted_depth) < 8)
     neutral_depth, neutral_visible = _without_expression(
         np.where(visible, image.depth, np.float32(np.nan)), neutral, expression, generic
     )
     quality = Quality(
-        resolution_mm=round(resolution_mm, 2),
         noise_mm=round(noise, 3),
         coverage=round(float(seen.mean()), 3),
         occlusion=round(float(np.mean(~seen & (residuals > 0))), 3),
@@ -62,7 +60,9 @@ def describe_face(
     )
 
 
-def _noise(image: RangeImage, residuals: Floats, vertices: Floats, normals: Floats, generic: GenericFace) -> float:
+def _noise(
+    image: RangeImage, residuals: Floats, vertices: Floats, normals: Floats, generic: GenericFace
+) -> float:
     """RMS error of the sensor (mm): scatter between neighbouring points, and ripples a few mm long."""
     skin = (np.abs(residuals) < 3) & (normals[:, 2] > 0.6)
     if not skin.any():
@@ -71,7 +71,9 @@ def _noise(image: RangeImage, residuals: Floats, vertices: Floats, normals: Floa
     ripples = known - generic.smoothed(known, skin.astype(np.float32), 5.0)
     scatter = np.nan_to_num(sample_image(image.scatter, vertices[skin]))
     # Low percentiles, scaled as for Gaussian noise, read the smooth skin and skip the features.
-    return float(np.sqrt(np.percentile(scatter, 40) + (np.percentile(np.abs(ripples[skin]), 40) / 0.524) ** 2))
+    return float(
+        np.sqrt(np.percentile(scatter, 40) + (np.percentile(np.abs(ripples[skin]), 40) / 0.524) ** 2)
+    )
 
 
 def _without_expression(
@@ -84,5 +86,7 @@ def _without_expression(
     measured = sample_image(depth, source) - dz
     known = np.isfinite(measured)
     # The fill meets the measured surface at the edge of a gap, and fades to the fit inside it.
-    offset = weighted_blur(np.where(known, measured - fitted, np.float32(0)), known.astype(np.float32), 2.5, 0.03)
+    offset = weighted_blur(
+        np.where(known, measured - fitted, np.float32(0)), known.astype(np.float32), 2.5, 0.03
+    )
     return np.where(known, measured, fitted + offset), known

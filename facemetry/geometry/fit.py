@@ -13,7 +13,15 @@ from facemetry.geometry.mesh import vertex_normals
 
 # Each step: every how many vertices it uses, how far off skin may lie (mm), and the assumed error of a
 # vertex (mm). A stiff start keeps the face from growing into whatever covers it.
-_STEPS = ((5, 5.0, 6.0), (5, 4.0, 3.5), (3, 3.0, 2.5), (3, 2.2, 1.8), (3, 1.7, 1.4), (2, 1.4, 1.1), (1, 1.2, 1.0))
+_STEPS = (
+    (5, 5.0, 6.0),
+    (5, 4.0, 3.5),
+    (3, 3.0, 2.5),
+    (3, 2.2, 1.8),
+    (3, 1.7, 1.4),
+    (2, 1.4, 1.1),
+    (1, 1.2, 1.0),
+)
 _POSE_DAMPING = np.array([30.0] * 3 + [0.01] * 3)
 
 
@@ -26,11 +34,13 @@ class Fit:
     vertices: Floats
 
 
-def fit_face(depth: Floats, generic: GenericFace, start: Floats | None = None) -> Fit:
-    """Deform the generic face, or the vertices `start` (V, 3), along `generic.modes` to meet a range image."""
+def fit_face(
+    depth: Floats, generic: GenericFace, start: Floats | None = None, modes: Floats | None = None
+) -> Fit:
+    """Deform the generic face, or the vertices `start` (V, 3), along its modes, or `modes`, to meet a range image."""
     base = generic.vertices if start is None else start
-    modes = generic.modes
-    flat_modes = modes.reshape(-1, modes.shape[2])
+    modes = generic.modes if modes is None else modes
+    flat_modes = modes.reshape(base.size, modes.shape[2])
     coefficients = np.zeros(modes.shape[2], np.float32)
     pose, vertices = np.eye(4), base
     for stride, tolerance, error in _STEPS:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from facemetry.arrays import Bools, Floats, Ints
+from facemetry.geometry.detector import Detector
 from facemetry.geometry.face import LANDMARKS
 from facemetry.geometry.grid import PIXEL_X, PIXEL_Y, weighted_blur
 from facemetry.geometry.mesh import rasterise, vertex_normals
@@ -32,6 +33,7 @@ class GenericFace:
     landmarks: Floats
     modes: Floats
     expression_modes: int
+    detector: Detector
 
     @cached_property
     def vertices(self) -> Floats:

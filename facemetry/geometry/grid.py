@@ -34,7 +34,9 @@ def sample_image(image: Floats, xy: Floats) -> Floats:
 def blurred(image: Floats, sigma: float) -> Floats:
     """A Gaussian blur, `sigma` in pixels, that takes everything beyond the border as zero."""
     size = 2 * int(2.5 * sigma + 0.5) + 1
-    return np.asarray(cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_CONSTANT), np.float32)
+    return np.asarray(
+        cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_CONSTANT), np.float32
+    )
 
 
 def weighted_blur(image: Floats, weights: Floats, sigma: float, damping: float = 1e-6) -> Floats:

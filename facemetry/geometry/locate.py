@@ -1,5 +1,6 @@
 """Find the face in a scan of any unit and orientation, align it once, and fit it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,16 +14,17 @@ from facemetry.geometry.fit import Fit, fit_face, measure, skin_weights
 from facemetry.geometry.generic import GenericFace
 from facemetry.geometry.mesh import vertex_normals
 from facemetry.geometry.range_image import range_image
-from facemetry.geometry.search import VOXEL_MM, Placement, placements
+from facemetry.geometry.search import Placement, placements
 from facemetry.geometry.viewpoint import Capture, resolution, towards_sensor, view_angles
+from facemetry.results import REGIONS
 from facemetry.scans.scan import MM_PER_UNIT, Scan
 
 # What is kept of a scan: far more than this model reads, since a later one must manage on it.
 CROP_CENTRE, CROP_RADIUS_MM, MOST_POINTS = np.array([0.0, 8.0, -35.0]), 112.0, 60_000
 
 _LEAST_SCORE = 0.16  # of a placement that is worth a fit
-_OTHER_FACE_SCORE = 0.3
-_LEAST_LIKENESS, _SURE_LIKENESS = 0.45, 0.7
+_OTHER_FACE_SCORE = 0.4
+_LEAST_LIKENESS, _SURE_LIKENESS = 0.56, 0.72
 _FITS_A_ROUND = 3
 _FACES_APART_MM = 110.0
 _CLEARLY_NEARER_MM = 200.0
@@ -34,6 +36,8 @@ class _Surface:
 
     points: Floats
     scan: Scan
+    units: str
+    to_scan: Floats
 
     def sampled(self, points: Floats, spacing: float) -> Floats:
         """`points`, which stand for the scan's own, and more of them on its larger triangles."""
@@ -65,16 +69,15 @@ class _Found:
 
 def locate_face(scan: Scan, generic: GenericFace) -> Face:
     """The face in `scan`; the nearest, if there are several. Raises `NoFace`."""
-    if len(scan.points):
-        few = scan.points[:: len(scan.points) // 1000 + 1].astype(np.float64)
-        middle = np.median(few, axis=0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for units, scale in _scales(scan, float(np.percentile(np.abs(few - middle).max(axis=1), 90))):
-                points = (scan.points - middle.astype(scan.points.dtype)).astype(np.float32, order="C")
-                points *= np.float32(scale)
-                surface = _Surface(points, scan)
-                if found := _find(surface, generic):
-                    return _nearest(found, surface, rigid(np.eye(3) / scale, middle), units, generic)
+    doubtful = []
+    with np.errstate(over="ignore", invalid="ignore"):
+        for surface in _in_each_unit(scan):
+            found = _find(surface, generic)
+            if found and found[0].likeness > _SURE_LIKENESS:
+                return _nearest(found, surface, generic)
+            doubtful += [(found, surface)] if found else []
+    if doubtful:
+        return _nearest(*max(doubtful, key=lambda tried: tried[0][0].likeness), generic)
     unit = (
         f"at {scan.scale:g} mm per unit. Check the unit"
         if scan.scale
@@ -86,69 +89,81 @@ def locate_face(scan: Scan, generic: GenericFace) -> Face:
     )
 
 
-def _scales(scan: Scan, radius: float) -> list[tuple[str, float]]:
-    """Units in which a scan of about this radius could hold a face, the likeliest first."""
-    if scan.scale is not None:
-        names = [name for name, scale in MM_PER_UNIT.items() if np.isclose(scale, scan.scale)]
-        return [(names[0] if names else "custom", scan.scale)]
-    possible = [(name, scale) for name, scale in MM_PER_UNIT.items() if 25 < radius * scale < 30_000]
-    return sorted(possible, key=lambda unit: abs(np.log(radius * unit[1] / 130)))
+def _in_each_unit(scan: Scan) -> Iterator[_Surface]:
+    """The scan in each unit in which its size could hold a face, the likeliest first."""
+    if not len(scan.points):
+        return
+    few = scan.points[:: len(scan.points) // 1000 + 1].astype(np.float64)
+    middle = np.median(few, axis=0)
+    radius = np.percentile(np.abs(few - middle).max(axis=1), 90)
+    if scan.scale is None:
+        scales = [scale for scale in MM_PER_UNIT.values() if 25 < radius * scale < 30_000]
+    else:
+        scales = [scan.scale]
+    for scale in sorted(scales, key=lambda scale: abs(np.log((radius * scale + 1) / 130))):
+        points = (scan.points - middle.astype(scan.points.dtype)).astype(np.float32, order="C", copy=False)
+        points *= np.float32(scale)
+        units = next((name for name, unit in MM_PER_UNIT.items() if np.isclose(unit, scale)), "custom")
+        yield _Surface(points, scan, units, rigid(np.eye(3) / scale, middle))
 
 
 def _find(surface: _Surface, generic: GenericFace) -> list[_Found]:
-    """Every face in view."""
-    for candidates in placements(surface.sampled(surface.points, VOXEL_MM), generic):
-        tried = []
+    """Every face in view, the surest first."""
+    tried: list[_Found] = []
+    for candidates in placements(surface.sampled(surface.points, 3.5), generic):
         for placement in candidates[:_FITS_A_ROUND]:
-            if placement.score > _LEAST_SCORE:
+            if placement.score > _LEAST_SCORE and not any(t.likeness > _SURE_LIKENESS for t in tried):
                 tried.append(_try(placement, surface, generic))
-                if tried[-1].likeness > _SURE_LIKENESS:
-                    break
-        found = [best for best in sorted(tried, key=lambda t: t.likeness)[-1:] if best.likeness > _LEAST_LIKENESS]
-        if not found:
-            continue
-        for placement in candidates:
-            apart = all(np.linalg.norm(placement.nose - face.nose) > _FACES_APART_MM for face in found)
-            if apart and placement.score > _OTHER_FACE_SCORE:
-                other = _try(placement, surface, generic)
-                found += [other] if other.likeness > _LEAST_LIKENESS else []
-        return found
-    return []
+        if any(t.likeness > _SURE_LIKENESS for t in tried):
+            break
+    best = max(tried, key=lambda t: t.likeness, default=None)
+    if best is None or best.likeness < _LEAST_LIKENESS:
+        return []
+    found = [best]
+    for placement in candidates:
+        apart = all(np.linalg.norm(placement.nose - face.nose) > _FACES_APART_MM for face in found)
+        if apart and placement.score > _OTHER_FACE_SCORE:
+            other = _try(placement, surface, generic)
+            found += [other] if other.likeness > _LEAST_LIKENESS else []
+    return found
 
 
 def _try(placement: Placement, surface: _Surface, generic: GenericFace) -> _Found:
     points = surface.around(placement.to_face)
-    depth = range_image(points, generic.extended_depth).depth
+    depth = range_image(points, generic.extended_depth + 5).depth
     fit = fit_face(depth, generic)
     back = np.linalg.inv(fit.pose)
-    return _Found(back @ placement.to_face, moved(points, back), fit, _likeness(depth, fit, generic))
+    return _Found(
+        back @ placement.to_face, moved(points, back), fit, _likeness(depth, fit, placement, generic)
+    )
 
 
-def _likeness(depth: Floats, fit: Fit, generic: GenericFace) -> float:
-    """0 to 1: how much of a face's relief (nose, sockets, brow, lips) the scan has, where the fit puts it.
+def _likeness(depth: Floats, fit: Fit, placement: Placement, generic: GenericFace) -> float:
+    """Up to about 1: how much of a face's relief (nose, sockets, brow, lips) the scan has where the fit puts it.
 
-    The size of the residual would be a poor test: a smooth surface lies close to a face almost everywhere.
+    The size of the residual alone would be a poor test: a smooth surface lies close to a face almost everywhere.
     """
     normals = vertex_normals(fit.vertices, generic.triangles)
     residuals, facing = measure(depth, fit.vertices, normals, fit.pose)
-    measured = np.isfinite(residuals) * facing
+    gaps = np.nan_to_num(residuals)
     weights = skin_weights(residuals, 3.0, generic) * facing
-    surface = fit.vertices[:, 2] + np.nan_to_num(residuals) / np.maximum(normals[:, 2], 0.3)
+    surface = fit.vertices[:, 2] + gaps / np.maximum(normals[:, 2], 0.3)
     bowl = generic.smoothed(generic.heights, np.ones_like(weights), 14.0)
     seen, usual = (
-        heights - bowl - generic.smoothed(heights - bowl, weights, 10.0) for heights in (surface, generic.heights)
+        heights - bowl - generic.smoothed(heights - bowl, weights, 10.0)
+        for heights in (surface, generic.heights)
     )
-    energy = weights @ (seen**2 + usual**2) + 1e-6
-    agreement = 2 * weights @ (seen * usual) / energy
-    explained = weights.sum() / (measured.sum() + 1e-6)
-    # A fit that needs many standard deviations of every mode has been forced onto something else.
-    strain = np.sqrt(np.mean(fit.coefficients**2))
-    enough = np.sqrt(weights @ usual**2 / (facing @ usual**2 + 1e-6))
-    return float(agreement * min(explained / 0.6, 1) * min(enough / 0.65, 1) * min(1.6 / (strain + 1e-6), 1))
+    agreement = 2 * weights @ (seen * usual) / (weights @ (seen**2 + usual**2) + 1e-6)
+    nose = generic.vertex_regions == REGIONS.index("nose")
+    shown = min(2 * weights.sum() / facing.sum(), 1) * min(2 * weights[nose].sum() / facing[nose].sum(), 1)
+    misfit = np.sqrt(weights @ generic.smoothed(gaps, weights, 3.5) ** 2 / (weights.sum() + 1e-6))
+    # A fit that needs much of every mode has been forced onto something else.
+    strain = np.sqrt(np.mean(fit.coefficients[: -generic.expression_modes] ** 2))
+    return float(agreement * shown - 0.6 * misfit - 0.15 * strain + 0.4 * min(placement.score, 0.6))
 
 
-def _nearest(found: list[_Found], surface: _Surface, to_scan: Floats, units: str, generic: GenericFace) -> Face:
-    frames = [to_scan @ np.linalg.inv(face.to_face) for face in found]
+def _nearest(found: list[_Found], surface: _Surface, generic: GenericFace) -> Face:
+    frames = [surface.to_scan @ np.linalg.inv(face.to_face) for face in found]
     from_camera = surface.scan.from_camera
     for face, frame in zip(found, frames, strict=True):
         others = [moved(other.nose, face.to_face) for other in found if other is not face]
@@ -159,11 +174,11 @@ def _nearest(found: list[_Found], surface: _Surface, to_scan: Floats, units: str
             break
     capture = Capture(
         *view_angles(frame, from_camera),
-        units=units,
+        resolution_mm=round(resolution(surface.points, surface.scan.triangles, face.to_face), 2),
+        units=surface.units,
         points=len(surface.points),
         faces=len(found),
         crowded=not clearly_nearest,
         frames=1,
     )
-    spacing = resolution(surface.points, surface.scan.triangles, face.to_face)
-    return describe_face(face.points, face.fit, generic, frame, capture, spacing)
+    return describe_face(face.points, face.fit, generic, frame, capture)

@@ -1,6 +1,6 @@
 """Where might a face be? Rigid placements of the generic face in a scan of any orientation.
 
-Every bump is tried as a nose tip, at every roll, by a few steps of ICP against the generic range image.
+The likeliest spots are tried at every roll, by a few steps of ICP against the generic range image.
 """
 
 from collections.abc import Iterator
@@ -9,15 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from facemetry.arrays import Floats, Ints, kernel
-from facemetry.geometry.cloud import cell_keys, crop, voxel_means
+from facemetry.geometry.cloud import crop, voxel_means
+from facemetry.geometry.detector import ANCHORS, VOXEL_MM, find_spots
 from facemetry.geometry.generic import GenericFace
 from facemetry.geometry.grid import HEIGHT, LEFT, TOP, WIDTH
 
-VOXEL_MM = 5.0
-_BUMP_RADIUS_MM = 28.0
-_BUMP_SPACING_MM = 14.0
-_FACE_RADIUS_MM = 85.0
+# Each round: the points that a seed needs (so the quick one skips far walls), spots tried, placements refined.
+_ROUNDS = ((4, 6, 4), (1, 40, 14))
+_SPOTS_APART_MM = 11.0
+_FACE_CENTRE, _FACE_RADIUS_MM = np.array([0.0, 10.0, -20.0]), 85.0
 _ROLLS = 12
+_DEEPEST_MM = 20.0  # a closed mesh may hold a mouth and eye sockets inside it
 _FEWEST_VOXELS = 150
 
 
@@ -33,31 +35,27 @@ class Placement:
 
 def placements(points: Floats, generic: GenericFace) -> Iterator[list[Placement]]:
     """Rounds of placements, each best first: a quick one, then a wider one for when it holds no face."""
-    cloud = voxel_means(points, VOXEL_MM)
+    cloud = voxel_means(points, VOXEL_MM, 1)
     if len(cloud) < _FEWEST_VOXELS:
         return
-    keys = cell_keys(cloud, _BUMP_RADIUS_MM)
-    order = np.argsort(keys, kind="stable")
-    cloud = cloud[order]
-    seeds = voxel_means(cloud, 1.6 * VOXEL_MM)
-    heights, axes = _bumps(seeds, cell_keys(seeds, _BUMP_RADIUS_MM), cloud, keys[order])
-    quick = min(14 + len(cloud) // 400, 120)
-    peaks = _spread(seeds, np.argsort(-heights)[: np.count_nonzero(heights > 0)], 6 * quick)
-    whole_face = generic.guide[..., 4].sum() / VOXEL_MM**2 * 1.5  # voxels that a curved surface touches
-    # A hidden nose leaves no bump, so the wider round also tries each place as the middle of the brow.
-    brow = np.array([0, 52, generic.depth[int(TOP) - 52, int(-LEFT)]])
-    for chosen, anchors in ((peaks[:quick], [np.zeros(3)]), (peaks, [np.zeros(3), brow])):
+    detector, guide = generic.detector, generic.guide
+    whole_face = guide[..., 4].sum() / VOXEL_MM**2 * 1.5  # voxels that a curved surface touches
+    anchors = generic.landmarks[ANCHORS]
+    for least, most, refined in _ROUNDS:
+        spots = find_spots(points, cloud, least)
+        logits = detector.network(spots.spin_images)
+        kinds = logits.argmax(axis=1)
         tries = [
-            (*_best_roll(cloud, seeds[peak], axes[peak], anchor, generic.guide), seeds[peak])
-            for peak in chosen
-            for anchor in anchors
+            _best_roll(
+                cloud, spots.places[s], spots.axes[s], anchors[kinds[s]], detector.axes[kinds[s]], guide
+            )
+            for s in _spread(spots.places, np.argsort(-logits.max(axis=1)), most + len(cloud) // 2500)
         ]
         found = []
-        for to_face, _, _ in sorted(tries, key=lambda tried: -tried[1])[: len(tries) // 3 + 1][:24]:
-            near = crop(cloud, to_face, np.array([0.0, 10.0, -20.0]), _FACE_RADIUS_MM + 5)
-            step = np.eye(4)
-            score = _align(near, 2, step, generic.guide, 10, 6.0)
-            found.append(Placement(step @ to_face, score / whole_face))
+        for to_face, _ in sorted(tries, key=lambda tried: -tried[1])[:refined]:
+            near, step = crop(cloud, to_face, _FACE_CENTRE, _FACE_RADIUS_MM), np.eye(4)
+            score = _align(near, 2, step, guide, 8, 5.0)
+            found.append(Placement(step @ to_face, float(score / whole_face)))
         yield _distinct(sorted(found, key=lambda placement: -placement.score))
 
 
@@ -73,48 +71,6 @@ def _distinct(found: list[Placement]) -> list[Placement]:
 
 
 @kernel
-def _bumps(seeds: Floats, seed_keys: Ints, cloud: Floats, keys: Ints) -> tuple[Floats, Floats]:
-    """How far each seed stands out of the plane through its neighbours (mm), and that plane's normal.
-
-    `cloud` is sorted by `keys`, its cells.
-    """
-    heights = np.zeros(len(seeds), np.float32)
-    axes = np.zeros((len(seeds), 3))
-    spans = np.zeros((9, 2), np.int64)
-    for s in range(len(seeds)):
-        if s == 0 or seed_keys[s] != seed_keys[s - 1]:
-            for column in range(9):
-                key = seed_keys[s] + ((column // 3 - 1) << 42) + ((column % 3 - 1) << 21)
-                spans[column, 0] = np.searchsorted(keys, key - 1)
-                spans[column, 1] = np.searchsorted(keys, key + 2)
-        n = mx = my = mz = xx = xy = xz = yy = yz = zz = 0.0
-        for column in range(9):
-            for i in range(spans[column, 0], spans[column, 1]):
-                x, y, z = cloud[i, 0] - seeds[s, 0], cloud[i, 1] - seeds[s, 1], cloud[i, 2] - seeds[s, 2]
-                if x * x + y * y + z * z < _BUMP_RADIUS_MM**2:
-                    n, mx, my, mz = n + 1, mx + x, my + y, mz + z
-                    xx, xy, xz = xx + x * x, xy + x * y, xz + x * z
-                    yy, yz, zz = yy + y * y, yz + y * z, zz + z * z
-        if n < 30:
-            continue
-        mx, my, mz = mx / n, my / n, mz / n
-        xx, xy, xz = xx / n - mx * mx + 0.1, xy / n - mx * my, xz / n - mx * mz
-        yy, yz, zz = yy / n - my * my + 0.1, yz / n - my * mz, zz / n - mz * mz + 0.1
-        x, y, z = -mx, -my, -mz
-        for _ in range(5):  # inverse iteration by the adjugate; it keeps the side that the seed is on
-            x, y, z = (
-                (yy * zz - yz * yz) * x + (xz * yz - xy * zz) * y + (xy * yz - xz * yy) * z,
-                (xz * yz - xy * zz) * x + (xx * zz - xz * xz) * y + (xy * xz - xx * yz) * z,
-                (xy * yz - xz * yy) * x + (xy * xz - xx * yz) * y + (xx * yy - xy * xy) * z,
-            )
-            length = np.sqrt(x * x + y * y + z * z) + 1e-30
-            x, y, z = x / length, y / length, z / length
-        axes[s, 0], axes[s, 1], axes[s, 2] = x, y, z
-        heights[s] = -(mx * x + my * y + mz * z)
-    return heights, axes
-
-
-@kernel
 def _spread(seeds: Floats, order: Ints, most: int) -> Ints:
     """The first `most` of `order` that keep their distance from those before them."""
     kept = np.empty(most, np.int64)
@@ -122,9 +78,13 @@ def _spread(seeds: Floats, order: Ints, most: int) -> Ints:
     for s in order:
         nearest = np.inf
         for other in kept[:count]:
-            x, y, z = seeds[s, 0] - seeds[other, 0], seeds[s, 1] - seeds[other, 1], seeds[s, 2] - seeds[other, 2]
+            x, y, z = (
+                seeds[s, 0] - seeds[other, 0],
+                seeds[s, 1] - seeds[other, 1],
+                seeds[s, 2] - seeds[other, 2],
+            )
             nearest = min(nearest, x * x + y * y + z * z)
-        if nearest > _BUMP_SPACING_MM**2:
+        if nearest > _SPOTS_APART_MM**2:
             kept[count] = s
             count += 1
             if count == most:
@@ -133,28 +93,44 @@ def _spread(seeds: Floats, order: Ints, most: int) -> Ints:
 
 
 @kernel
-def _best_roll(cloud: Floats, seed: Floats, axis: Floats, anchor: Floats, guide: Floats) -> tuple[Floats, float]:
-    """The best (4, 4) placement that puts `seed` near `anchor` and `axis` near +z, and its score."""
-    shift = np.eye(4)
-    for k in range(3):
-        shift[k, 3] = -seed[k]
-    near = crop(cloud, shift, np.zeros(3), _FACE_RADIUS_MM - 10)
-    sign = 1.0 if axis[2] >= 0 else -1.0  # a basis around the axis, without a singular direction
+def _frame(axis: Floats, roll: float) -> Floats:
+    """A rotation that takes `axis` to +z. It has no singular direction."""
+    sign = 1.0 if axis[2] >= 0 else -1.0
     a = -1 / (sign + axis[2])
     across = (1 + sign * axis[0] ** 2 * a, sign * axis[0] * axis[1] * a, -sign * axis[0])
-    up = (axis[0] * axis[1] * a, sign + axis[1] ** 2 * a, -axis[1])
+    up = (axis[0] * axis[1] * a, sign + axis[1] ** 2 * a, -1.0 * axis[1])
+    frame = np.empty((3, 3))
+    for k in range(3):
+        frame[0, k] = np.cos(roll) * across[k] + np.sin(roll) * up[k]
+        frame[1, k] = np.cos(roll) * up[k] - np.sin(roll) * across[k]
+        frame[2, k] = axis[k]
+    return frame
+
+
+@kernel
+def _best_roll(
+    cloud: Floats, spot: Floats, axis: Floats, anchor: Floats, anchor_axis: Floats, guide: Floats
+) -> tuple[Floats, float]:
+    """The best (4, 4) placement that starts with a spot and its axis on an anchor's, and its score."""
+    shift = np.eye(4)
+    for k in range(3):
+        shift[k, 3] = -spot[k]
+    near = crop(cloud, shift, np.zeros(3), _FACE_RADIUS_MM - 15)
+    source = _frame(axis, 0.0)
     best, best_score = np.eye(4), -np.inf
     for roll in range(_ROLLS):
-        cos, sin = np.cos(2 * np.pi * roll / _ROLLS), np.sin(2 * np.pi * roll / _ROLLS)
-        pose = np.eye(4)
-        for k in range(3):
-            pose[0, k], pose[1, k] = cos * across[k] + sin * up[k], cos * up[k] - sin * across[k]
-            pose[2, k], pose[k, 3] = axis[k], anchor[k]
-        score = _align(near, len(near) // 110 + 1, pose, guide, 4, 10.0)
+        target, pose = _frame(anchor_axis, 2 * np.pi * roll / _ROLLS), np.eye(4)
+        for j in range(3):
+            pose[j, 3] = anchor[j]
+            for k in range(3):
+                pose[j, k] = (
+                    target[0, j] * source[0, k] + target[1, j] * source[1, k] + target[2, j] * source[2, k]
+                )
+        score = _align(near, len(near) // 150 + 1, pose, guide, 4, 8.0)
         if score > best_score:
             best, best_score = pose, score
     for k in range(3):
-        best[k, 3] -= best[k, 0] * seed[0] + best[k, 1] * seed[1] + best[k, 2] * seed[2]
+        best[k, 3] -= best[k, 0] * spot[0] + best[k, 1] * spot[1] + best[k, 2] * spot[2]
     return best, best_score
 
 
@@ -179,11 +155,13 @@ def _align(points: Floats, stride: int, pose: Floats, guide: Floats, steps: int,
                 continue
             nx, ny, nz = guide[r, c, 1], guide[r, c, 2], guide[r, c, 3]
             gap = (z - guide[r, c, 0]) * nz
+            if not -_DEEPEST_MM < gap < _DEEPEST_MM:
+                continue
+            # Hair, hands and glasses lie in front of a face, so what is there pulls less and costs less.
             agreement = 1 / (1 + (gap / tolerance) ** 2)
-            # Hair and hands lie in front of a face; nothing lies behind it.
-            score += guide[r, c, 4] * (agreement - (0.7 if gap < 0 else 0.15) * (1 - agreement) ** 2)
+            score += guide[r, c, 4] * (agreement - (0.7 if gap < 0 else 0.05) * (1 - agreement) ** 2)
             if step < steps:
-                weight = guide[r, c, 4] * agreement * agreement
+                weight = guide[r, c, 4] * agreement * agreement * (agreement if gap > 0 else 1.0)
                 row = (y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, 1.0 * nx, 1.0 * ny, 1.0 * nz, -gap)
                 for j in range(6):
                     for k in range(j, 7):

@@ -1,11 +1,13 @@
 """How a scan was taken: from where, and how densely."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 
 from facemetry.arrays import Floats, Ints
 from facemetry.geometry.cloud import crop, moved, voxel_means
+from facemetry.results import Quality
 
 _MIDDLE_RADIUS_MM = 45.0
 
@@ -17,11 +19,16 @@ class Capture:
     yaw: float
     pitch: float
     roll: float
+    resolution_mm: float
     units: str
     points: int
     faces: int
     crowded: bool
     frames: int
+
+    @classmethod
+    def of(cls, quality: Quality) -> Self:
+        return cls(**{field.name: getattr(quality, field.name) for field in fields(cls)})
 
 
 def towards_sensor(to_scan: Floats, from_camera: bool) -> Floats:
@@ -58,5 +65,5 @@ def resolution(points: Floats, triangles: Ints | None, to_face: Floats) -> float
             sides = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
             return float(np.sqrt(np.median(np.linalg.norm(sides, axis=1))))
     middle = crop(points, to_face, centre, _MIDDLE_RADIUS_MM) * np.array([1, 1, 0], np.float32)
-    area = len(voxel_means(middle, 6.0)) * 6.0**2 * 0.9  # cells on the rim are only partly filled
+    area = len(voxel_means(middle, 6.0, 1)) * 6.0**2 * 0.9  # cells on the rim are only partly filled
     return float(np.sqrt(area / max(len(middle), 1)))

@@ -1,0 +1,1 @@
+"""Learning a model from scans. `training.train` is the way in."""

@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 
 from facemetry.arrays import Floats
 from facemetry.errors import InvalidRequest
-from facemetry.geometry.cloud import best_rigid, crop, moved, rigid, triangle_samples
-from facemetry.geometry.face import LANDMARKS
+from facemetry.geometry.cloud import best_rigid, crop, moved
+from facemetry.geometry.detector import Detector
 from facemetry.geometry.fit import fit_face, measure, skin_weights
 from facemetry.geometry.generic import LATTICE, GenericFace
 from facemetry.geometry.grid import PIXEL_X, PIXEL_Y, sample_image
@@ -21,24 +21,22 @@ from facemetry.geometry.mesh import vertex_normals
 from facemetry.geometry.range_image import range_image
 from facemetry.lab.dataset import Record
 from facemetry.lab.parallel import run_all
+from facemetry.lab.training.landmarks import AT, STEADY, read_in_mm
 from facemetry.results import REGIONS
-from facemetry.scans.scan import MM_PER_UNIT
 
 IDENTITY_MODES, EXPRESSION_MODES = 84, 36
 _FACES_IN_MEAN = 240
 _WIDER = 1.25  # the people to come differ more than those of any one training set
-_AT = {name: index for index, name in enumerate(LANDMARKS)}
-_MIRRORED = [_AT[n.replace("left", "right") if "left" in n else n.replace("right", "left")] for n in LANDMARKS]
-_STEADY = np.array([0.05 if "lip" in name or "mouth" in name or "brow" in name else 1 for name in LANDMARKS])
 
 
-def learn_generic_face(people: Sequence[Sequence[Record]], workers: int) -> GenericFace:
+def learn_generic_face(
+    people: Sequence[Sequence[Record]], landmarks: Floats, detector: Detector, workers: int
+) -> GenericFace:
     """Each person is their clean neutral scan followed by expressive ones, all with landmarks."""
     references = [scans[0] for scans in people]
-    landmarks = _mean_landmarks([_landmarks_mm(record)[0] for record in references])
     spread = references[:: len(references) // _FACES_IN_MEAN + 1]
     images = list(run_all(partial(_warped_depth, landmarks), spread, workers, "Averaging faces"))
-    first = _first_face(np.stack(images), landmarks)
+    first = _first_face(np.stack(images), landmarks, detector)
     smooth = replace(first, modes=_smooth_modes(first))
     shapes = list(run_all(partial(_register_person, smooth), people, workers, "Registering scans"))
 
@@ -47,7 +45,9 @@ def learn_generic_face(people: Sequence[Sequence[Record]], workers: int) -> Gene
     if len(changes) < 2:
         raise InvalidRequest("Training needs expressive scans as well as a neutral one of each person.")
     # Only heights may move, so that the vertices stay on their lattice; the modes take up the rest.
-    heights = first.heights + ((neutral.mean(axis=0) - first.vertices) * first.normals).sum(1) / first.normals[:, 2]
+    heights = (
+        first.heights + ((neutral.mean(axis=0) - first.vertices) * first.normals).sum(1) / first.normals[:, 2]
+    )
     mean = replace(first, heights=heights.astype(np.float32))
     identity = _principal_modes(neutral - mean.vertices, IDENTITY_MODES) * _WIDER
     expression = _principal_modes(changes, EXPRESSION_MODES)
@@ -55,32 +55,11 @@ def learn_generic_face(people: Sequence[Sequence[Record]], workers: int) -> Gene
     return replace(mean, modes=modes, expression_modes=expression.shape[2])
 
 
-def _landmarks_mm(record: Record) -> tuple[Floats, float]:
-    """A record's landmarks in mm, and its mm per unit: the eyes' outer corners are about 90 mm apart."""
-    marks = np.asarray(record.landmarks, np.float64)
-    span = np.linalg.norm(marks[_AT["left_eye_outer"]] - marks[_AT["right_eye_outer"]])
-    scale = min(MM_PER_UNIT.values(), key=lambda unit: abs(np.log(unit * span / 90)))
-    return marks * scale, scale
-
-
-def _mean_landmarks(sets: Sequence[Floats]) -> Floats:
-    """(15, 3) symmetric mean landmarks, which define the face frame."""
-    mean = np.mean([moved(marks, best_rigid(marks, sets[0])) for marks in sets], axis=0)
-    left = mean[_AT["left_eye_outer"]] - mean[_AT["right_eye_outer"]]
-    out = np.cross(left, mean[_AT["nasion"]] - mean[_AT["lower_lip"]])
-    axes = np.stack([left, np.cross(out, left), out])
-    mean = (mean - mean[_AT["nose_tip"]]) @ (axes / np.linalg.norm(axes, axis=1, keepdims=True)).T
-    return np.asarray((mean + mean[_MIRRORED] * [-1, 1, 1]) / 2, np.float32)
-
-
 def _aligned(record: Record, target: Floats, expected: Floats) -> tuple[Floats, Floats]:
     """The range image and landmarks of a scan, turned so that its steady landmarks meet `target`."""
-    marks, scale = _landmarks_mm(record)
-    scan, to_face = record.read(), best_rigid(marks, target, _STEADY)
-    points = moved(scan.points, to_face @ rigid(np.eye(3) * scale, np.zeros(3))).astype(np.float32)
-    if scan.triangles is not None:
-        points = np.concatenate([points, triangle_samples(points, scan.triangles, 1.8)])
-    near = crop(points, np.eye(4), CROP_CENTRE, CROP_RADIUS_MM)
+    points, marks = read_in_mm(record)
+    to_face = best_rigid(marks, target, STEADY)
+    near = crop(points, to_face, CROP_CENTRE, CROP_RADIUS_MM)
     return range_image(near, expected).depth, moved(marks, to_face)
 
 
@@ -93,7 +72,7 @@ def _warped_depth(landmarks: Floats, record: Record) -> Floats:
     return sample_image(depth, places + shifts[..., :2]) - shifts[..., 2]
 
 
-def _first_face(images: Floats, landmarks: Floats) -> GenericFace:
+def _first_face(images: Floats, landmarks: Floats, detector: Detector) -> GenericFace:
     """The mean face, cut to an oval that stays below the hair and short of where the cheeks turn away."""
     both = np.concatenate([images, images[:, :, ::-1]])
     depth = np.ma.median(np.ma.masked_invalid(both), axis=0).filled(-80.0)
@@ -104,7 +83,9 @@ def _first_face(images: Floats, landmarks: Floats) -> GenericFace:
     labels, _ = ndimage.label(ndimage.binary_fill_holes(outline))
     outline = labels == np.bincount(labels[labels > 0]).argmax()
     # Drop the corners that no triangle uses.
-    first = GenericFace(outline, depth[outline].astype(np.float32), landmarks, np.empty((0, 3, 0)), 0)
+    first = GenericFace(
+        outline, depth[outline].astype(np.float32), landmarks, np.empty((0, 3, 0)), 0, detector
+    )
     outline = first.as_picture(np.isin(np.arange(len(first.heights)), first.triangles)) > 0
     return replace(first, outline=outline, heights=depth[outline].astype(np.float32))
 
@@ -112,7 +93,9 @@ def _first_face(images: Floats, landmarks: Floats) -> GenericFace:
 def _covariance(a: Floats, b: Floats) -> Floats:
     """How alike two places on a face deform (mm²): Matérn kernels, which do not overshoot."""
     distance = cdist(a, b)
-    return np.asarray(sum(size**2 * (1 + distance / r) * np.exp(-distance / r) for size, r in ((5, 30), (2, 8))))
+    return np.asarray(
+        sum(size**2 * (1 + distance / r) * np.exp(-distance / r) for size, r in ((5, 30), (2, 8)))
+    )
 
 
 def _inverse(places: Floats) -> Floats:
@@ -121,8 +104,8 @@ def _inverse(places: Floats) -> Floats:
 
 def _parted(generic: GenericFace) -> tuple[Floats, Floats]:
     """Vertices and landmarks with a fourth coordinate that parts the lips, which move apart freely."""
-    corner = generic.landmarks[_AT["left_mouth_corner"]]
-    line = generic.landmarks[[_AT["upper_lip"], _AT["lower_lip"], _AT["left_mouth_corner"]], 1].mean()
+    corner = generic.landmarks[AT["left_mouth_corner"]]
+    line = generic.landmarks[[AT["upper_lip"], AT["lower_lip"], AT["left_mouth_corner"]], 1].mean()
 
     def lifted(places: Floats) -> Floats:
         between = np.clip((corner[0] - np.abs(places[:, 0])) / 15, 0, 1)
@@ -171,7 +154,9 @@ def _pressed(vertices: Floats, depth: Floats, generic: GenericFace) -> Floats:
         normals = vertex_normals(vertices, generic.triangles)
         residuals, facing = measure(depth, vertices, normals, np.eye(4))
         weights = skin_weights(residuals, tolerance, generic) * facing
-        vertices = vertices + normals * generic.smoothed(np.nan_to_num(residuals), weights, sigma, 0.05)[:, None]
+        vertices = (
+            vertices + normals * generic.smoothed(np.nan_to_num(residuals), weights, sigma, 0.05)[:, None]
+        )
     return vertices
 
 

@@ -10,12 +10,18 @@ from facemetry.network import Network, sigmoid
 
 
 def fit_network(
-    inputs: Floats, targets: Floats, *, hidden: int, loss: Literal["squared", "logistic"], seed: int
+    inputs: Floats,
+    targets: Floats,
+    *,
+    hidden: int,
+    loss: Literal["squared", "logistic"],
+    seed: int,
+    steps: int = 3000,
 ) -> Network:
-    """A network from `inputs` (n, d) to `targets` (n,), or to their logit under the logistic loss."""
+    """A network from `inputs` (n, d) to `targets` (n, ...), or to their logit under the logistic loss."""
     rng = np.random.default_rng(seed)
     inputs, targets = inputs.astype(np.float32), targets.astype(np.float32)
-    network = new_network(inputs, hidden, (), rng)
+    network = new_network(inputs, hidden, targets.shape[1:], rng)
 
     def gradients() -> list[Floats]:
         batch = rng.integers(len(inputs), size=256)
@@ -23,7 +29,7 @@ def fit_network(
         errors = (sigmoid(outputs) if loss == "logistic" else outputs) - targets[batch]
         return backpropagate(network, inputs[batch], errors / len(batch), decay=1e-4)
 
-    descend([network.first, network.second], gradients, steps=3000, rate=0.01)
+    descend([network.first, network.second], gradients, steps=steps, rate=0.01)
     return network
 
 
@@ -49,7 +55,9 @@ def backpropagate(network: Network, inputs: Floats, errors: Floats, decay: float
     ]
 
 
-def descend(parameters: Sequence[Floats], gradients: Callable[[], list[Floats]], steps: int, rate: float) -> None:
+def descend(
+    parameters: Sequence[Floats], gradients: Callable[[], list[Floats]], steps: int, rate: float
+) -> None:
     """Change `parameters` in place, at a rate that falls to zero."""
     means, squares = ([np.zeros_like(p) for p in parameters] for _ in range(2))
     for step in range(1, steps + 1):

@@ -1,0 +1,126 @@
+"""Regional linear discriminants of the neutral surface, after Spreeuwers: the expert that scales.
+
+Each scan gets a short vector, which `Gallery` searches. For a shortlisted pair the same kind of projection
+is applied to the difference of the two surfaces, where both were seen.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facemetry.arrays import Floats, Ints
+from facemetry.experts.base import Expert, Template
+from facemetry.geometry.face import Face
+from facemetry.geometry.generic import GenericFace
+from facemetry.geometry.grid import blurred, weighted_blur
+from facemetry.network import sigmoid
+
+# Overlapping ellipses in the face frame, as x, y and their half widths in mm. The first is the whole face.
+_CENTRAL = (
+    *((0, 0, 150, 150), (0, 55, 90, 55), (0, 25, 45, 42), (0, -40, 80, 42)),
+    *((0, 10, 25, 27), (0, 40, 24, 22), (0, 70, 34, 22), (0, -30, 34, 20), (0, -58, 40, 17)),
+)
+_ONE_SIDE = (
+    (55, 8, 58, 110),
+    (40, 45, 45, 45),
+    (33, 36, 24, 21),
+    (38, 63, 26, 22),
+    (38, 6, 25, 24),
+    (42, -28, 24, 28),
+)
+PATCHES = (*_CENTRAL, *((side * x, y, a, b) for x, y, a, b in _ONE_SIDE for side in (1, -1)))
+
+# A pair is measured three ways, each blind to a different kind of change between two scans of one person.
+VIEWS = ("clean", "expressive", "noisy")
+COARSE_BYTES, PATCH_BYTES = 128, 24
+VECTOR_BYTES = COARSE_BYTES + PATCH_BYTES * len(PATCHES)
+_STEPS_A_SIGMA = 8.0  # a vector's unit is an eighth of the difference between two scans of one person
+_OUTLIER_MM = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    vertices: Ints  # (n,)
+    search: Floats  # (n, PATCH_BYTES) for a scan's vector
+    compare: Floats  # (n, views × dimensions) for a pair's difference
+
+
+@dataclass(frozen=True, eq=False)
+class Projections:
+    """Each whitens the differences within a person, so an honest pair's squared distance is near 1."""
+
+    nuisance: Floats  # (V, K) the main ways in which two scans of one person differ, in mm
+    coarse: Floats  # (V, COARSE_BYTES)
+    patches: tuple[Patch, ...]
+
+
+class Embedding(Expert):
+    """Its measures: an overall score, then -log distance by view and patch, then each patch's overlap."""
+
+    name = "embedding"
+
+    def __init__(self, generic: GenericFace, projections: Projections) -> None:
+        super().__init__(generic)
+        self.projections = projections
+        self._patch_means = np.zeros((len(generic.heights), len(PATCHES)), np.float32)
+        for index, patch in enumerate(projections.patches):
+            self._patch_means[patch.vertices, index] = 1 / len(patch.vertices)
+
+    def template(self, face: Face) -> Template:
+        return self.with_vector(sample_surface(face, self.generic))
+
+    def with_vector(self, surface: Template) -> Template:
+        """Adds `vector` (VECTOR_BYTES,) int8, and `shown` (patches,): the share of each that was seen."""
+        heights = surface["heights"].astype(np.float32)
+        parts = [heights[patch.vertices] @ patch.search for patch in self.projections.patches]
+        vector = np.concatenate([heights @ self.projections.coarse, *parts]) * _STEPS_A_SIGMA
+        shown = surface["seen"] / np.float32(255) @ self._patch_means
+        return surface | {"vector": np.rint(vector).clip(-127, 127).astype(np.int8), "shown": shown}
+
+    def compare(self, probe: Template, references: Sequence[Template]) -> Floats:
+        gaps, shared = differences([probe], references, self.projections.nuisance, self.generic)
+        projected = np.stack(
+            [gaps[:, patch.vertices] @ patch.compare for patch in self.projections.patches], 1
+        )
+        distances = (projected.reshape(len(gaps), len(PATCHES), len(VIEWS), -1) ** 2).mean(axis=3)
+        overlap = shared @ self._patch_means
+        # What was not seen adds no distance, and must not pass for agreement.
+        likeness = -np.log((distances + 0.01) / (overlap[..., None] + 0.02))
+        trust = overlap**2 + 1e-6
+        overall = sigmoid((likeness.mean(axis=2) * trust).sum(axis=1) / trust.sum(axis=1) + 1.5)
+        return np.column_stack([overall, likeness.transpose(0, 2, 1).reshape(len(gaps), -1), overlap])
+
+
+def sample_surface(face: Face, generic: GenericFace) -> Template:
+    """At each generic vertex: the neutral surface's height over it (mm), and how well it was seen (0-255)."""
+    known = np.isfinite(face.neutral_depth).astype(np.float32)
+    depth = generic.at_vertices(weighted_blur(np.nan_to_num(face.neutral_depth), known, 1.1))
+    inside = generic.at_vertices(known)
+    heights = (depth - generic.heights) * np.maximum(generic.normals[:, 2], 0.3)
+    heights = np.where(inside > 0, heights, generic.smoothed(heights, inside, 9.0, 1e-3))
+    seen = np.clip(2 * generic.at_vertices(blurred(face.neutral_visible.astype(np.float32), 1.1)) - 1, 0, 1)
+    return {"heights": heights.astype(np.float16), "seen": (seen * 255).astype(np.uint8)}
+
+
+def differences(
+    first: Sequence[Template], second: Sequence[Template], nuisance: Floats, generic: GenericFace
+) -> tuple[Floats, Floats]:
+    """(pairs, V) height differences, and how far each is measured. One surface may stand against many.
+
+    Where either scan saw nothing, or the two are wildly apart, the difference is filled in from around.
+    """
+    heights, seen = (
+        [np.stack([surface[name] for surface in side]).astype(np.float32) for side in (first, second)]
+        for name in ("heights", "seen")
+    )
+    gaps, both = heights[0] - heights[1], np.minimum(*seen) / 255
+    weights = both
+    for _ in range(2):
+        weighted = nuisance.T * weights[:, None]
+        system = weighted @ nuisance + 10 * np.eye(nuisance.shape[1], dtype=np.float32)
+        expected = np.linalg.solve(system, weighted @ gaps[..., None])[..., 0] @ nuisance.T
+        rest = gaps - expected
+        weights = both / (1 + np.square(np.square(rest / _OUTLIER_MM)))
+    around = np.stack([generic.smoothed(*pair, 5.0, 0.05) for pair in zip(rest, weights, strict=True)])
+    return expected + weights * rest + (1 - weights) * around, weights

@@ -1,0 +1,129 @@
+"""Enrolled scans' vectors in memory, and the search that picks a shortlist from them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from facemetry.arrays import Floats, Ints, kernel
+from facemetry.experts.embedding import COARSE_BYTES, PATCH_BYTES, VECTOR_BYTES, Embedding
+from facemetry.sample import Templates
+
+SHORTLIST = 10  # subjects
+_SECOND_PASS = 3000  # scans that the coarse vectors hand on to the regional ones
+_EXTRA_SCANS = 3  # compared beside each shortlisted subject's best
+
+
+class VectorIndex:
+    """About 0.8 KB a scan. One thread at a time may use it."""
+
+    def __init__(self) -> None:
+        self._owners: list[str] = []
+        self._scans: Counter[str] = Counter()
+        self._columns = [
+            np.empty((0, COARSE_BYTES), np.int8),
+            np.empty((0, VECTOR_BYTES - COARSE_BYTES), np.int8),
+            np.empty(0, np.int64),  # scan keys
+            np.empty(0, np.int64),  # hashes of their subjects
+        ]
+
+    def __contains__(self, subject_id: str) -> bool:
+        return subject_id in self._scans
+
+    @property
+    def subjects(self) -> int:
+        return len(self._scans)
+
+    def scans_of(self, subject_id: str) -> int:
+        return self._scans[subject_id]
+
+    def entries(self) -> list[tuple[int, str]]:
+        """Every scan's key and subject."""
+        return list(zip(self._columns[2][: len(self._owners)].tolist(), self._owners, strict=True))
+
+    def add(self, scan_keys: Sequence[int], subject_ids: Sequence[str], embeddings: bytes) -> None:
+        """`embeddings` are the scans' `Sample.embedding`, end to end."""
+        vectors = np.frombuffer(embeddings, np.int8).reshape(len(scan_keys), VECTOR_BYTES)
+        start, end = len(self._owners), len(self._owners) + len(scan_keys)
+        new = (*np.split(vectors, [COARSE_BYTES], axis=1), scan_keys, [hash(name) for name in subject_ids])
+        for index, (column, values) in enumerate(zip(self._columns, new, strict=True)):
+            if end > len(column):
+                self._columns[index] = np.empty(
+                    (2 * end, *column.shape[1:]), column.dtype
+                )  # untouched is free
+                self._columns[index][:start] = column[:start]
+                column[:start] = 0
+            self._columns[index][start:end] = values
+        self._owners += subject_ids
+        self._scans.update(subject_ids)
+
+    def remove(self, scan_keys: Sequence[int]) -> None:
+        """Forget scans and wipe their vectors. Unknown keys are ignored."""
+        if not len(scan_keys):
+            return
+        for row in np.flatnonzero(np.isin(self._columns[2][: len(self._owners)], scan_keys))[::-1]:
+            owner, last = self._owners[row], len(self._owners) - 1
+            for column in self._columns:
+                column[row] = column[last]
+                column[last] = 0
+            self._owners[row] = self._owners[last]
+            self._owners.pop()
+            self._scans[owner] -= 1
+            if not self._scans[owner]:
+                del self._scans[owner]
+
+    def shortlist(
+        self, probe: Templates, size: int = SHORTLIST, *, only: str | None = None, without: str | None = None
+    ) -> list[tuple[int, str]]:
+        """Keys and subjects of the likeliest scans, best first: `size` subjects, a few of them more than once."""
+        coarse, regional, keys, hashes = (column[: len(self._owners)] for column in self._columns)
+        vector, shown = probe[Embedding.name]["vector"].astype(np.int16), probe[Embedding.name]["shown"]
+        if only is not None:
+            rows = np.flatnonzero(hashes == hash(only))
+        elif len(keys) > _SECOND_PASS:
+            rows = np.argpartition(coarse_distances(coarse, vector[:COARSE_BYTES]), _SECOND_PASS)[
+                :_SECOND_PASS
+            ]
+        else:
+            rows = np.arange(len(keys))
+        distances = _regional_distances(regional, rows, vector[COARSE_BYTES:], shown**3)
+        chosen: list[tuple[int, str]] = []
+        subjects: set[str] = set()
+        for row in rows[np.argsort(distances, kind="stable")]:
+            owner = self._owners[row]
+            if owner == without or only not in (None, owner):
+                continue
+            if owner not in subjects and len(subjects) == size:
+                break
+            if owner not in subjects or len(chosen) - len(subjects) < _EXTRA_SCANS:
+                subjects.add(owner)
+                chosen.append((int(keys[row]), owner))
+        return chosen
+
+
+@kernel
+def coarse_distances(vectors: Ints, probe: Ints) -> Ints:
+    """(n,) squared distances from int8 `vectors` (n, COARSE_BYTES) to an int16 `probe`."""
+    distances = np.empty(len(vectors), np.int32)
+    for row in range(len(vectors)):
+        total = np.int32(0)
+        for k in range(COARSE_BYTES):  # the casts keep the sum narrow, which lets it use multiply-add lanes
+            gap = np.int32(np.int16(vectors[row, k] - probe[k]))
+            total = np.int32(total + np.int32(gap * gap))
+        distances[row] = total
+    return distances
+
+
+@kernel
+def _regional_distances(vectors: Ints, rows: Ints, probe: Ints, weights: Floats) -> Floats:
+    """(rows,) weighted sums of each patch's log distance: one spoilt patch cannot sink a match."""
+    distances = np.zeros(len(rows), np.float32)
+    for index in range(len(rows)):
+        vector = vectors[rows[index]]
+        for patch in range(len(weights)):
+            total = np.int32(100)
+            for k in range(PATCH_BYTES):
+                gap = np.int32(np.int16(vector[patch * PATCH_BYTES + k] - probe[patch * PATCH_BYTES + k]))
+                total = np.int32(total + np.int32(gap * gap))
+            distances[index] += weights[patch] * np.log(np.float32(total))
+    return distances

@@ -1,0 +1,157 @@
+"""Capture, identify, verify and check an enrolment: the one path that serving and evaluation both run."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from time import perf_counter
+
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from facemetry.errors import DuplicateFace, InvalidRequest, LowQuality, NoFace, SubjectMismatch
+from facemetry.fusion.fitness import REMEDIES, faults
+from facemetry.gallery import Gallery
+from facemetry.geometry.face import Face
+from facemetry.geometry.locate import locate_face
+from facemetry.geometry.merge import merge_faces
+from facemetry.index import SHORTLIST, coarse_distances
+from facemetry.matching import make_templates, rank_subjects
+from facemetry.model import Model
+from facemetry.results import Candidate, Decision, Identification, RankBy, Reason
+from facemetry.sample import Sample, unpack_geometry
+from facemetry.scans import Scan
+
+_DUPLICATE_RATE = 1e-6  # a wrong refusal would stop a person from enrolling at all
+_SAME_PERSON_RATE = 0.005  # for a subject's further scans, and for the frames of one capture
+
+
+def capture(scans: Scan | Sequence[Scan], model: Model) -> Sample:
+    """Find the face and make its templates. Several frames of one person are merged into one face."""
+    started = perf_counter()
+    if isinstance(scans, Scan):
+        scans = [scans]
+    face = locate_face(scans[0], model.generic) if len(scans) == 1 else _merged(scans, model)
+    return _sample(face, model, started)
+
+
+def rebuild(geometry: bytes, model: Model) -> Sample:
+    """A sample from what `pack_geometry` stored, under any model."""
+    started = perf_counter()
+    points, taken = unpack_geometry(geometry)
+    face = locate_face(Scan(points, scale=1.0), model.generic)
+    return _sample(replace(face, quality=replace(face.quality, **asdict(taken))), model, started)
+
+
+def identify(
+    sample: Sample,
+    gallery: Gallery,
+    *,
+    false_accept_rate: float = 0.001,
+    top: int = 5,
+    rank_by: RankBy = "fused",
+) -> Identification:
+    """Who is this? `false_accept_rate` is the share of strangers' searches that may match anyone."""
+    started = perf_counter()
+    shortlist = gallery.shortlist(sample.templates, max(top, SHORTLIST))
+    candidates = rank_subjects(sample.templates, shortlist, gallery, gallery.subjects)
+    result = _decide(sample, candidates, false_accept_rate, gallery.model, started)
+    ordered = sorted(candidates, key=lambda candidate: -candidate.scores[rank_by])[:top]
+    return replace(result, candidates=[replace(c, rank=rank) for rank, c in enumerate(ordered, 1)])
+
+
+def verify(
+    sample: Sample, gallery: Gallery, subject_id: str, *, false_accept_rate: float = 0.001
+) -> Identification:
+    """Is this `subject_id`? `false_accept_rate` is the share of strangers' claims that may pass."""
+    started = perf_counter()
+    candidates = rank_subjects(
+        sample.templates, gallery.shortlist(sample.templates, only=subject_id), gallery, 1
+    )
+    return _decide(sample, candidates, false_accept_rate, gallery.model, started)
+
+
+def check_enrolment(sample: Sample, gallery: Gallery, subject_id: str, *, force: bool = False) -> None:
+    """Raises `LowQuality`; and, unless forced, `DuplicateFace` or `SubjectMismatch`."""
+    if reasons := faults(sample.face.quality, enrolling=True):
+        causes = "; ".join(f"{REMEDIES[reason]} ({reason})" for reason in reasons)
+        raise LowQuality(f"The scan is too poor to enrol: {causes}.")
+    if force:
+        return
+    others = gallery.shortlist(sample.templates, without=subject_id)
+    if any(
+        candidate.false_accept_rate <= _DUPLICATE_RATE
+        for candidate in rank_subjects(sample.templates, others, gallery, gallery.subjects)
+    ):
+        raise DuplicateFace("This face is already enrolled under another id. Identify the scan to see which.")
+    own = verify(sample, gallery, subject_id).candidates
+    if own and own[0].false_accept_rate > _SAME_PERSON_RATE:
+        raise SubjectMismatch(
+            "This is not the face of the subject's other scans. Check the id, or scan again."
+        )
+
+
+def warm_up(model: Model) -> None:
+    """Load every kernel, so that the first probe is as quick as the rest, and keep to one thread."""
+    threadpool_limits(1)
+    cv2.setNumThreads(1)
+    generic = model.generic
+    sample = capture(Scan(generic.vertices, generic.triangles), model)
+    gallery = Gallery(model)
+    gallery.enrol("generic", sample)
+    identify(sample, gallery)
+    coarse_distances(np.zeros((0, 0), np.int8), np.zeros(0, np.int16))
+
+
+def _sample(face: Face, model: Model, started: float) -> Sample:
+    located = perf_counter()
+    confidence = model.confidence(face, model.generic)
+    templates = make_templates(face, model.experts, confidence)
+    timings = {"locate": (located - started) * 1000, "templates": (perf_counter() - located) * 1000}
+    return Sample(face, templates, confidence, faults(face.quality), timings)
+
+
+def _merged(scans: Sequence[Scan], model: Model) -> Face:
+    """Frames without a usable face are left out. All the others must be the person of the best one."""
+    samples, refusal = [], NoFace("No scan was sent.")
+    for scan in scans:
+        try:
+            samples.append(capture(scan, model))
+        except NoFace as error:
+            refusal = error
+    if not samples:
+        raise refusal
+    best, *others = sorted(samples, key=lambda sample: (bool(sample.reasons), -sample.face.quality.coverage))
+    others = [other for other in others if not other.reasons]
+    gallery = Gallery(model)
+    gallery.enrol("best", best)
+    if any(
+        verify(other, gallery, "best", false_accept_rate=_SAME_PERSON_RATE).subject_id is None
+        for other in others
+    ):
+        raise InvalidRequest("The scans do not all show one person. Send the frames of one sitting together.")
+    face = merge_faces([best.face, *(other.face for other in others)], model.generic) if others else best.face
+    qualities = [sample.face.quality for sample in samples]
+    crowd = {"faces": max(q.faces for q in qualities), "crowded": any(q.crowded for q in qualities)}
+    return replace(face, quality=replace(face.quality, **crowd))  # type: ignore[arg-type]
+
+
+def _decide(
+    sample: Sample, candidates: list[Candidate], false_accept_rate: float, model: Model, started: float
+) -> Identification:
+    matches = [candidate for candidate in candidates if candidate.false_accept_rate <= false_accept_rate]
+    reasons: list[Reason] = sample.reasons or (["ambiguous"] if len(matches) > 1 else [])
+    decision: Decision = "inconclusive" if reasons else "match" if matches else "no_match"
+    timings = sample.timings_ms | {"match": (perf_counter() - started) * 1000}
+    return Identification(
+        decision=decision,
+        subject_id=matches[0].subject_id if decision == "match" else None,
+        reasons=reasons,
+        candidates=candidates,
+        regions=sample.regions,
+        quality=sample.face.quality,
+        shortlist_size=len(candidates),
+        model=model.id,
+        timings_ms={
+            stage: round(ms, 1) for stage, ms in (timings | {"total": sum(timings.values())}).items()
+        },
+    )
