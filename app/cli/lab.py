@@ -56,29 +56,25 @@ def train(
         ),
     ] = None,
     experts: Experts = None,
-    cache: Annotated[
-        Path | None, typer.Option(help="Keep finished stages here, so that a run resumes.")
-    ] = None,
     seed: Seed = 0,
     workers: Workers = _CORES,
 ) -> None:
     """Learn a model from scans. Those whose split is test are left out."""
-    from facemetry.lab import training
     from facemetry.lab.dataset import load_split
     from facemetry.lab.experts import find_expert
+    from facemetry.lab.training.train import train as learn
     from facemetry.model import load_model
 
     if not output.absolute().parent.is_dir():
         raise InvalidRequest(f"There is no folder {output.parent} to write the model in.")
     records = load_split(scans, "train")
     from_landmarks = start is None and all(record.landmarks is not None for record in records)
-    model = training.train(
+    model = learn(
         records,
         start=None if from_landmarks else load_model(start),
         seed=seed,
         experts=[find_expert(spec) for spec in experts or ()],
         workers=workers,
-        cache=cache,
     )
     model.save(output)
     print(f"Wrote {output}. Measure it on other people with `facemetry evaluate --model {output}`.")

@@ -3,7 +3,7 @@
 import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 from rich.console import Console
@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+_function: Callable[[Any], Any]  # in a worker, what it runs
 
 
 def run_all(
@@ -27,11 +29,22 @@ def _map(function: Callable[[_Item], _Result], items: Sequence[_Item], workers: 
         _one_thread()
         yield from map(function, items)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _one_thread)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (function,))
     try:
-        yield from pool.map(function, items)
+        yield from pool.map(_call, items)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _start(function: Callable[[Any], Any]) -> None:
+    """The function may carry megabytes, so each worker gets it once."""
+    global _function
+    _function = function
+    _one_thread()
+
+
+def _call(item: Any) -> Any:
+    return _function(item)
 
 
 def _one_thread() -> None:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from facemetry.arrays import Floats
-from facemetry.gallery import SHORTLIST
+from facemetry.index import SHORTLIST
 from facemetry.lab.evaluation.bench import Arrays, Bench, Roll, chunked, columns, digest
 from facemetry.lab.evaluation.cohorts import Cohort, source_of
 from facemetry.lab.evaluation.protocol import EVERYTHING
