@@ -1,0 +1,181 @@
+"""Who gets in, in both modes."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import update
+
+from facemetry.store.access import doors, tables
+from tests.access.entrance import ADA, BOB, CARD, STRANGER, Entrance
+from tests.support.faces import face
+from tests.support.sites import eventually, refusal
+
+OTHER_CARD = CARD | {"number": 325}
+
+
+@pytest.fixture
+def entrance(site):
+    return Entrance(site)
+
+
+def test_a_field_left_out_never_widens_a_door(entrance):
+    admin = entrance.admin
+    assert admin.get(entrance.route).json()["false_accept_rate"] == 0.0001
+    entrance.configure(false_accept_rate=1e-6, require_card=True)
+    door = admin.put(entrance.route, json={}).json()
+    assert (door["gallery"], door["false_accept_rate"], door["require_card"]) == (
+        entrance.gallery,
+        1e-6,
+        True,
+    )
+    assert door["groups"] == []
+    assert door in admin.get("/v1/doors").json()["items"]
+    assert refusal(entrance.configure(requires_card=True)) == (422, "invalid_request")
+    assert refusal(entrance.configure(gallery="nowhere")) == (404, "not_found")
+    assert refusal(admin.delete(f"/v1/galleries/{entrance.gallery}")) == (409, "not_empty")
+    assert admin.delete(entrance.route).status_code == 204
+    assert refusal(entrance.post(b"scan")) == (404, "not_found")
+    log = admin.get("/v1/events", params={"door": entrance.id, "order": "asc"}).json()["items"]
+    assert [event["type"] for event in log] == [
+        "door.created",
+        "door.updated",
+        "door.updated",
+        "door.deleted",
+    ]
+
+
+def test_every_change_counts_from_the_next_attempt(entrance):
+    entrance.hire("ada", ADA, card=CARD)
+    before = datetime.now(UTC)
+    grant = entrance.attempt(ADA)
+    assert set(grant) == {"outcome", "reason", "event_id", "door", "subject_id", "card", "expires_at"}
+    assert (grant["outcome"], grant["subject_id"], grant["card"]) == ("granted", "ada", CARD)
+    assert before < datetime.fromisoformat(grant["expires_at"]) - timedelta(seconds=5) < datetime.now(UTC)
+    assert entrance.logged(grant)["type"] == "access.granted"
+
+    for field, value, usual, detail in [
+        ("enabled", False, True, "disabled"),
+        ("valid_until", before.isoformat(), None, "expired"),
+        ("valid_from", (before + timedelta(hours=1)).isoformat(), None, "not_yet_valid"),
+        ("groups", ["visitors"], ["staff"], "wrong_group"),
+    ]:
+        entrance.change("ada", **{field: value})
+        assert entrance.denial(ADA) == ("not_allowed", detail)
+        entrance.change("ada", **{field: usual})
+    assert entrance.attempt(ADA)["outcome"] == "granted"
+    entrance.configure(groups=[])
+    assert entrance.denial(ADA) == ("not_allowed", "wrong_group")
+    entrance.configure(false_accept_rate=1e-300)
+    assert entrance.denial(ADA) == ("no_match", "unknown_face")
+    entrance.configure(false_accept_rate=0.0001)
+    entrance.admin.delete(entrance.subject("ada")).raise_for_status()
+    assert entrance.denial(ADA) == ("no_match", "unknown_face")
+
+
+def test_card_plus_face(site):
+    entrance = Entrance(site, require_card=True)
+    entrance.hire("ada", ADA, card=CARD)
+    entrance.hire("bob", BOB)
+    assert entrance.denial(ADA) == ("not_allowed", "card_required")
+    assert entrance.denial(ADA, OTHER_CARD) == ("no_match", "unknown_card")
+    assert entrance.denial(BOB, CARD) == ("no_match", "not_the_card_holder")
+    assert entrance.attempt(ADA, CARD)["subject_id"] == "ada"
+    for card in ("324", CARD | {"number": 70000}):
+        assert refusal(entrance.post(ADA, card)) == (422, "invalid_request")
+
+
+def test_a_stranger_is_slowed_down_and_retakes_are_not(site, entrance):
+    entrance.hire("ada", ADA)
+    for _ in range(6):
+        assert entrance.denial(b"not a scan") == ("retake", "unreadable_scan")
+    for _ in range(4):
+        assert entrance.denial(STRANGER) == ("no_match", "unknown_face")
+    assert entrance.attempt(ADA)["outcome"] == "granted"
+
+    with ThreadPoolExecutor(8) as pool:  # all at once gains no tries
+        reasons = [each["reason"] for each in pool.map(lambda _: entrance.attempt(ADA, OTHER_CARD), range(8))]
+    assert sorted(reasons) == ["no_match"] * 5 + ["throttled"] * 3
+
+    def let_pass(seconds):
+        with closing(site.store()) as store, store.write() as connection:
+            missed_at = datetime.now(UTC) - timedelta(seconds=seconds)
+            connection.execute(
+                update(tables.doors).where(tables.doors.c.id == entrance.id), {"missed_at": missed_at}
+            )
+
+    let_pass(-60)
+    assert entrance.denial(ADA) == ("throttled", "too_many_misses")
+    let_pass(6)
+    assert entrance.denial(STRANGER) == ("no_match", "unknown_face")
+    wait = datetime.fromisoformat(
+        entrance.admin.get(entrance.route).json()["throttled_until"]
+    ) - datetime.now(UTC)
+    assert wait > timedelta(seconds=5)
+    let_pass(11)
+    assert entrance.attempt(ADA)["outcome"] == "granted"
+
+
+def test_a_shut_door_stays_shut_until_it_is_reopened(site, entrance):
+    entrance.hire("ada", ADA)
+    with closing(site.store()) as store, store.write() as connection:
+        assert entrance.id in doors.shut_all(connection, "system")
+    assert entrance.configure().json()["shut"]
+    assert entrance.denial(ADA) == ("unavailable", "door_shut")
+    assert refusal(entrance.device.post(f"{entrance.route}/reopen")) == (403, "forbidden")
+    assert not entrance.admin.post(f"{entrance.route}/reopen").json()["shut"]
+    assert entrance.attempt(ADA)["outcome"] == "granted"
+
+
+def test_a_busy_database_denies_and_logs_it_afterwards(embedded_site):
+    entrance = Entrance(embedded_site)
+    entrance.hire("ada", ADA)
+    with closing(embedded_site.store()) as store, store.write():
+        verdict = entrance.post(ADA).json()
+    assert (verdict["outcome"], verdict["reason"], verdict["event_id"]) == ("denied", "unavailable", None)
+    query = {"door": entrance.id, "type": "access.*"}
+    [event] = eventually(lambda: entrance.admin.get("/v1/events", params=query).json()["items"])
+    assert (event["type"], event["data"]["detail"]) == ("access.denied", "timeout")
+
+
+def test_a_scan_that_was_slow_to_arrive_opens_nothing(embedded_site):
+    entrance = Entrance(embedded_site)
+    entrance.hire("ada", ADA)
+
+    def body():
+        yield b'--x\r\nContent-Disposition: form-data; name="scan"\r\n\r\n' + face(ADA)
+        time.sleep(2.5)
+        yield b"\r\n--x--\r\n"
+
+    headers = {"Content-Type": "multipart/form-data; boundary=x", "Prefer": "respond-async"}
+    response = entrance.device.post(f"{entrance.route}/attempts", content=body(), headers=headers)
+    assert (response.status_code, response.json()["reason"]) == (200, "unavailable")
+
+
+def test_a_device_key_reaches_its_own_attempts_and_grants_and_nothing_else(embedded_site):
+    entrance, other = Entrance(embedded_site), Entrance(embedded_site)
+    names = {"door": entrance.id, "gallery": entrance.gallery}
+    names |= dict.fromkeys(["subject_id", "scan_id", "job_id", "key_id", "webhook_id"], "x")
+    own = {"/v1/doors/{door}/attempts", "/v1/doors/{door}/grants", "/v1/keys/self"}
+    routes = entrance.admin.get("/openapi.json").json()["paths"]
+    assert {"/v1/jobs/{job_id}", "/v1/events", *own} <= routes.keys()
+    for device in (entrance.device, embedded_site.client_as("device")):
+        for route in routes.keys() - own:
+            for method in routes[route] if route.startswith("/v1") else ():
+                assert refusal(device.request(method, route.format_map(names))) == (403, "forbidden"), route
+
+    for outsider in (other.device, embedded_site.client_as("operator"), embedded_site.client_as("roster")):
+        assert refusal(outsider.send_scan(f"{entrance.route}/attempts", b"scan")) == (403, "forbidden")
+        assert refusal(outsider.get(f"{entrance.route}/grants")) == (403, "forbidden")
+
+
+@pytest.mark.parametrize("limit", ["doors", "galleries"])
+def test_a_limited_admin_cannot_take_a_door_or_a_gallery(embedded_site, limit):
+    entrance, other = Entrance(embedded_site), Entrance(embedded_site)
+    admin = embedded_site.client_as("admin", **{limit: [entrance.id]})
+    assert admin.put(entrance.route, json={"groups": ["night"]}).status_code == 200
+    assert refusal(admin.put(entrance.route, json={"gallery": other.gallery})) == (403, "forbidden")
+    assert refusal(admin.put(other.route, json={"gallery": entrance.gallery})) == (403, "forbidden")
+    assert [(d["id"], d["gallery"]) for d in admin.get("/v1/doors").json()["items"]] == [(entrance.id,) * 2]

@@ -1,0 +1,40 @@
+"""`facemetry roster` against a running site."""
+
+import json
+
+HEADER = "id,name,groups,valid_until,card_facility,card_number\n"
+
+
+def test_a_sync_shows_its_changes_first_and_then_makes_them(embedded_site, tmp_path):
+    site, file = embedded_site, tmp_path / "staff.csv"
+    gallery, key = site.admin.new_gallery(), site.client_as("roster").key
+
+    def sync(rows, *options):
+        file.write_text(HEADER + rows)
+        return site.run("roster", file, "--gallery", gallery, "--timezone", "UTC", *options, api_key=key)
+
+    def subjects():
+        return {s["id"]: s for s in site.admin.get(f"/v1/galleries/{gallery}/subjects").json()["items"]}
+
+    january = 'ada,Ada L.,"staff,lab",2030-01-31,90,1\nbob,Bob,staff,,90,2\ncy?#,[red]Cy,staff,,,\n'
+    unconfirmed = sync(january)
+    assert (unconfirmed.returncode, subjects()) == (1, {})
+    assert "[red]Cy" in unconfirmed.stdout
+    assert "3 to add, 0 to update, 0 to disable." in unconfirmed.stdout
+    assert sync(january, "--yes").returncode == 0
+    assert (subjects()["ada"]["groups"], subjects()["ada"]["valid_until"]) == (
+        ["lab", "staff"],
+        "2030-01-31T23:59:59Z",
+    )
+    assert json.loads(sync(january, "--json").stdout)["changes"] == []
+
+    february = (
+        "ada,Ada L.,lab,,90,2\nbob,Bob,staff,,90,1\nnot/an/id,Dee,staff,,,\n"  # two swap cards, one leaves
+    )
+    result = sync(february, "--yes", "--disable-absent", "--json")
+    assert (result.returncode, list(json.loads(result.stdout)["refused"])) == (1, ["not/an/id"])
+    assert {name: (s["enabled"], s["card"] and s["card"]["number"]) for name, s in subjects().items()} == {
+        "ada": (True, 2),
+        "bob": (True, 1),
+        "cy?#": (False, None),
+    }

@@ -1,0 +1,82 @@
+"""Signing, retries and the delivery log. Grants are in test_channels."""
+
+import pytest
+from standardwebhooks.webhooks import Webhook
+
+from tests.access.entrance import Entrance
+from tests.support.sites import eventually, refusal
+
+
+@pytest.fixture
+def entrance(site):
+    return Entrance(site, require_card=True)  # so that any attempt without a card makes an event
+
+
+@pytest.fixture
+def webhook(entrance, receiver):
+    url = receiver.url.replace("127.0.0.1", "relay:s3cret@localhost")
+    created = entrance.admin.post("/v1/webhooks", json={"url": url, "doors": [entrance.id]})
+    assert created.status_code == 201
+    webhook = created.json() | {"route": f"/v1/webhooks/{created.json()['id']}"}
+    yield webhook
+    assert entrance.admin.delete(webhook["route"]).status_code == 204
+
+
+def test_a_failed_delivery_is_tried_again_under_the_same_id(site, entrance, webhook, receiver):
+    receiver.answers = [500]
+    Entrance(site, require_card=True).attempt(b"another door's")
+    denial = entrance.attempt(b"scan")
+    first, second = receiver.next_request(), receiver.next_request()
+    assert first[0] == second[0]
+    assert first[1]["webhook-id"] == second[1]["webhook-id"]
+    event = Webhook(webhook["secret"]).verify(*second)
+    assert (set(event), event["type"], event["data"]) == (
+        {"type", "timestamp", "data"},
+        "access.denied",
+        denial,
+    )
+
+    def log():
+        return entrance.admin.get(f"{webhook['route']}/deliveries").json()["items"]
+
+    eventually(lambda: log()[0]["status"] == "delivered")
+    assert [(d["id"], d["attempts"], d["response_status"]) for d in log()] == [
+        (first[1]["webhook-id"], 2, 204)
+    ]
+
+
+def test_the_test_call_says_how_it_went_and_follows_no_redirect(admin, webhook, receiver):
+    def call():
+        return admin.post(f"{webhook['route']}/test").json()
+
+    assert call()["status"] == "delivered"
+    body, headers = receiver.next_request()
+    assert Webhook(webhook["secret"]).verify(body, headers)["type"] == "webhook.test"
+    assert (headers["host"], headers["authorization"]) == (
+        f"localhost:{receiver.port}",
+        "Basic cmVsYXk6czNjcmV0",
+    )
+
+    receiver.answers = [307]
+    redirected = call()
+    assert (redirected["status"], redirected["response_status"], receiver.requests.qsize()) == (
+        "failed",
+        307,
+        1,
+    )
+    receiver.close()
+    assert (call()["response_status"], call()["status"]) == (None, "failed")
+
+    first = admin.get(f"{webhook['route']}/deliveries", params={"limit": 3}).json()
+    rest = admin.get(f"{webhook['route']}/deliveries", params={"cursor": first["next"]}).json()
+    assert [each["response_status"] for each in first["items"] + rest["items"]] == [None, None, 307, 204]
+    assert rest["next"] is None
+
+
+def test_the_secret_is_shown_once_and_only_to_admins(site, admin, webhook):
+    for route in ("/v1/webhooks", webhook["route"], "/v1/events?type=webhook.*"):
+        text = admin.get(route).text
+        assert webhook["id"] in text
+        assert webhook["secret"] not in text
+    assert refusal(site.client_as("operator").get("/v1/webhooks")) == (403, "forbidden")
+    assert refusal(admin.post("/v1/webhooks", json={"url": "controller"})) == (422, "invalid_request")
