@@ -1,0 +1,82 @@
+// Calls to the service. Addresses are relative, so the console also works under a proxy's prefix.
+
+/** Who is signed in. Only `secret` and `gallery` outlive a reload, and nothing outlives the tab. */
+export const session = {
+  secret: sessionStorage.getItem("secret"),
+  gallery: sessionStorage.getItem("gallery"),
+  key: null,
+  galleries: [],
+};
+
+export const roleIs = (...roles) => roles.includes(session.key.role);
+
+/** Reloading drops every name and picture from memory. */
+export function signOut(why = "") {
+  sessionStorage.clear();
+  sessionStorage.setItem("why", why);
+  location.reload();
+}
+
+/** A route from its segments. Those that would lead to another route are refused. */
+export function path(...segments) {
+  if (segments.some((segment) => /\/|^\.*$/.test(segment))) {
+    throw new Error("An id cannot be empty, have a slash, or be dots alone.");
+  }
+  return segments.map(encodeURIComponent).join("/");
+}
+
+export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+
+const failure = ({ detail, code }) => Object.assign(new Error(detail), { code });
+
+/** The response, if it is a success. Otherwise it throws an Error with the problem's `code`. */
+export async function request(method, route, { body, query = {}, signal } = {}) {
+  const headers = { Authorization: `Bearer ${session.secret}` };
+  if (body && !(body instanceof FormData)) {
+    headers["Content-Type"] = "application/json";
+    body = JSON.stringify(body);
+  }
+  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+  const response = await fetch(`v1/${route}?${search}`, { method, headers, body, signal }).catch(() => {
+    throw new Error("The service did not answer. Check that it is running, and your connection.");
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && session.key) signOut("Your key has been revoked. Sign in with another.");
+  throw failure(await response.json().catch(() => ({ detail: `The server answered ${response.status}.` })));
+}
+
+/** The result of a call, waited for if it became a job. */
+export async function call(method, route, options) {
+  const response = await request(method, route, options);
+  if (response.status === 204) return null;
+  let answer = await response.json();
+  if (response.status !== 202) return answer;
+  while (answer.status === "queued" || answer.status === "running") {
+    await pause(0.5);
+    answer = await get(path("jobs", answer.id));
+  }
+  if (answer.error) throw failure(answer.error);
+  return answer.result;
+}
+
+export const get = (route, query) => call("GET", route, { query });
+
+/** PUT also changes what exists, which someone who is adding does not expect. */
+export async function create(route, body) {
+  const existing = await get(route).catch((error) => {
+    if (error.code !== "not_found") throw error;
+  });
+  if (existing) throw new Error(`The id “${existing.id}” is already in use.`);
+  return call("PUT", route, { body });
+}
+
+/** The data of each server-sent event. EventSource cannot send the key in a header. */
+export async function* messages(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (rest + read.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+  }
+}
