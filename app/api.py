@@ -10,13 +10,14 @@ from fastapi_offline import FastAPIOffline
 from app import problems
 from app.access import attempts, doors, webhooks
 from app.access.channels import Channels
+from app.console import pages, pictures
 from app.gate import Gate
-from app.routes import events, galleries, health, jobs, keys, recognition, subjects
+from app.routes import events, galleries, health, jobs, keys, privacy, recognition, subjects
 from app.service import Service
 from app.streams import EventFeed
 
-_ROUTERS = [module.router for module in (recognition, subjects, galleries, jobs, events, keys)]
-_ROUTERS += [module.router for module in (doors, attempts, webhooks)]
+_ROUTERS = [module.router for module in (recognition, subjects, galleries, privacy, jobs, events, keys)]
+_ROUTERS += [module.router for module in (doors, attempts, webhooks, pictures)]
 
 
 def create_app(service: Service) -> FastAPI:
@@ -42,4 +43,5 @@ def create_app(service: Service) -> FastAPI:
     for router in _ROUTERS:
         app.include_router(router, responses=problems.DOCUMENTED)
     app.include_router(health.router)
+    app.include_router(pages.router)
     return app

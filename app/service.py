@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from app.limits import ByteBudget, RateLimiter
 from facemetry.errors import FacemetryError
+from facemetry.store import retention
 from facemetry.store.database import OUTAGES
 from facemetry.store.directory import Directory
 from facemetry.store.errors import Unavailable
@@ -51,6 +52,7 @@ class Service:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
         self.jobs = Dispatcher(self.store)
         chores = [every(1, lambda: asyncio.to_thread(self._tidy)), every(1, self.jobs.rebuild)]
+        chores.append(every(2, self._apply_retention))
         tasks = [asyncio.create_task(chore) for chore in chores]
         try:
             yield
@@ -65,6 +67,10 @@ class Service:
             self.store.scrub()
             self.directory.refresh()
             self.jobs.drop_stale_uploads()
+
+    async def _apply_retention(self) -> None:
+        while await asyncio.to_thread(retention.erase_overdue, self.store):
+            await asyncio.to_thread(self.finish_erasure)
 
     def _tidy(self) -> None:
         self.directory.refresh()

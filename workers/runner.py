@@ -31,9 +31,13 @@ TASKS = {
     "inspect": "probes",
     "identify": "probes",
     "verify": "probes",
+    "preview": "pictures",
+    "explain": "pictures",
+    "portray": "pictures",
     "enrol": "enrolment",
     "calibrate": "upkeep",
     "rebuild": "upkeep",
+    "export": "exporting",
 }
 MAX_ATTEMPTS = 3
 _PULSE_S = 1.0

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import bulk, demo, keys, lab, osdp, recognition, roster, serving
+from app.cli import bulk, demo, keys, lab, osdp, privacy, recognition, roster, safekeeping, serving
 from facemetry.errors import FacemetryError
 
 cli = typer.Typer(
@@ -27,6 +27,11 @@ for command in (
     recognition.calibrate,
     roster.roster,
     osdp.osdp,
+    safekeeping.backup,
+    safekeeping.restore,
+    safekeeping.rotate_key,
+    privacy.retention,
+    privacy.export,
     lab.simulate,
     lab.train,
     lab.evaluate,

@@ -32,6 +32,7 @@ class GalleryRead(BaseModel):
     id: str
     false_accept_rate: float
     require_consent: bool
+    retention_days: int | None = Field(description="People unseen for this long are erased")
     caution: float = Field(description="What calibration multiplies estimated false accept rates by")
     model: str
     rebuild: Rebuild | None

@@ -1,8 +1,9 @@
 """The `FACEMETRY_*` environment variables."""
 
+import base64
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -42,6 +43,9 @@ class Settings(BaseSettings):
     @property
     def database_file(self) -> Path:
         return self.data_dir / "facemetry.db"
+
+    def with_key(self, key: bytes) -> Self:
+        return self.model_copy(update={"encryption_key": SecretStr(base64.b64encode(key).decode())})
 
 
 def load_settings(**options: Any) -> Settings:

@@ -1,6 +1,8 @@
 """Opening a site: its database, schema and encryption."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 
 from sqlalchemy import Connection, insert, select
@@ -12,6 +14,8 @@ from facemetry.store.database import OUTAGES, Database
 from facemetry.store.errors import Unavailable
 from facemetry.store.settings import Settings
 from facemetry.store.vault import Vault, create_keyring, open_keyring
+
+_SITE_ID = select(tables.site.c.id)
 
 
 class Store(Database):
@@ -27,7 +31,7 @@ class Store(Database):
                     migrate(connection)
                     self._create_if_new(connection)
                 self.vault = Vault(open_keyring(connection, settings))
-                self.id: str = connection.execute(select(tables.site.c.id)).scalar_one()
+                self.id: str = connection.execute(_SITE_ID).scalar_one()
         except BaseException as error:
             self.close()
             if isinstance(error, OUTAGES):
@@ -35,11 +39,24 @@ class Store(Database):
                 raise Unavailable(f"The database at {self.url} cannot be used: {cause}") from error
             raise
 
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with super().write() as connection:
+            if connection.scalar(_SITE_ID) != self.id:  # or it would seal with a key that is gone
+                raise Unavailable(
+                    "The encryption key was rotated, or the site restored. Restart this process."
+                )
+            yield connection
+
     def _create_if_new(self, connection: Connection) -> None:
-        if connection.scalar(select(tables.site.c.id)) is None:
+        if connection.scalar(_SITE_ID) is None:
             create_keyring(connection, self.settings)
-            connection.execute(insert(tables.site).values(id=secrets.token_hex(8)))
+            connection.execute(insert(tables.site).values(id=new_site_id()))
             self.created = True
+
+
+def new_site_id() -> str:
+    return secrets.token_hex(8)
 
 
 def migrate(connection: Connection, revision: str = "head") -> None:

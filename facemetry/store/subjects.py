@@ -1,11 +1,11 @@
 """People's details. All of them are encrypted; a card is found by its keyed hash."""
 
+import json
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, JsonValue, StrictBool
-from pydantic_core import PydanticSerializationError, to_json
 from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, update
 
 from facemetry.cards import Card
@@ -27,12 +27,10 @@ def _depth(value: JsonValue) -> int:
 
 
 def _small(metadata: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    try:
-        if _depth(metadata) <= _METADATA_DEPTH and len(to_json(metadata)) <= METADATA_BYTES:
-            return metadata
-    except PydanticSerializationError:
-        raise ValueError("it holds text that is not Unicode") from None
-    raise ValueError(f"it may hold {METADATA_BYTES:,} bytes of JSON, {_METADATA_DEPTH} levels deep")
+    text = json.dumps(metadata, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    if len(text.encode()) > METADATA_BYTES or _depth(metadata) > _METADATA_DEPTH:
+        raise ValueError(f"it may hold {METADATA_BYTES:,} bytes of JSON, {_METADATA_DEPTH} levels deep")
+    return metadata
 
 
 class Consent(Body):
@@ -66,10 +64,6 @@ def _is(gallery: str, subject_id: str) -> ColumnElement[bool]:
     return and_(subjects.c.gallery == gallery, subjects.c.id == subject_id)
 
 
-def _card_digest(vault: Vault, gallery: str, card: Card) -> bytes:
-    return vault.digest("card", gallery, card.bits)
-
-
 def read(connection: Connection, vault: Vault, *where: ColumnElement[bool], limit: int) -> list[Subject]:
     """The first subjects that meet the conditions, in the order of their ids."""
     own_scans = and_(scans.c.gallery == subjects.c.gallery, scans.c.subject_id == subjects.c.id)
@@ -97,7 +91,7 @@ def get(connection: Connection, vault: Vault, gallery: str, subject_id: str) -> 
 
 
 def find_by_card(connection: Connection, vault: Vault, gallery: str, card: Card) -> Subject | None:
-    holds = subjects.c.card_digest == _card_digest(vault, gallery, card)
+    holds = subjects.c.card_digest == vault.card_digest(gallery, card.bits)
     return next(iter(read(connection, vault, subjects.c.gallery == gallery, holds, limit=1)), None)
 
 
@@ -127,7 +121,7 @@ def put(
 
     row: dict[str, Any] = {
         "details": vault.seal(subjects.c.details, details.model_dump_json().encode(), gallery, subject_id),
-        "card_digest": details.card and _card_digest(vault, gallery, details.card),
+        "card_digest": details.card and vault.card_digest(gallery, details.card.bits),
         "updated_at": now(),
     }
     if old:

@@ -76,7 +76,7 @@ def of_subject() -> ForeignKeyConstraint:
 site = Table(
     "site",
     metadata,
-    Column("id", Name, primary_key=True),
+    Column("id", Name, primary_key=True),  # names its keys in Redis; a restore or a new key changes it
     Column("model", Name),  # the one that every gallery uses or is being rebuilt for
 )
 
@@ -117,6 +117,7 @@ galleries = Table(
     required("false_accept_rate", Double, default=0.001),
     required("caution", Double, default=1.0),
     required("require_consent", Boolean, default=False),
+    Column("retention_days", Integer),  # null keeps people however long they go unseen
     required("model", Name),
     Column("rebuilt_to", BigInteger),  # the last scan rebuilt for the site's model; null with nothing to do
     required("created_at", Moment, default=now),

@@ -16,8 +16,12 @@ from facemetry.errors import InvalidRequest
 from facemetry.store.settings import Settings
 from facemetry.store.tables import keyring
 
-HASH_KEY = 0  # its id in the keyring; the others encrypt, and the highest is the one in use
+HASH_KEY = 0  # its id in the keyring; the others encrypt, and the newest is the one in use
 _NONCE = 12
+
+
+def next_key_id(number: int) -> int:
+    return number % 255 + 1
 
 
 class Vault:
@@ -26,7 +30,8 @@ class Vault:
     def __init__(self, keys: Mapping[int, bytes]) -> None:
         self._hash_key = keys[HASH_KEY]
         self._ciphers = {number: AESGCM(key) for number, key in keys.items() if number != HASH_KEY}
-        self.current = max(self._ciphers)
+        self.current = next(number for number in self._ciphers if next_key_id(number) not in keys)
+        self._card_key = hmac.digest(keys[self.current], b"cards", "sha256")
 
     def seal(self, column: Column[Any], data: bytes, *row: object) -> bytes:
         """`row` holds the values of the columns that `column` is bound to, in their order."""
@@ -50,6 +55,10 @@ class Vault:
     def digest(self, *parts: str) -> bytes:
         """A keyed hash, to find a value without storing it. The first part names the purpose."""
         return hmac.digest(self._hash_key, "\0".join(parts).encode(), "sha256")
+
+    def card_digest(self, gallery: str, bits: str) -> bytes:
+        """Cards are few enough to try them all, so this hash changes with the data key."""
+        return hmac.digest(self._card_key, f"{gallery}\0{bits}".encode(), "sha256")
 
 
 def _binding(column: Column[Any]) -> str:
@@ -84,7 +93,16 @@ def write_key_file(path: Path, key: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def read_key_file(path: Path) -> bytes:
+    return decode_key(path.read_text("utf-8-sig", "replace"), str(path))
+
+
+def sync_folder(path: Path) -> None:
+    """Make a new name in it outlast a power cut."""
+    folder = os.open(path, os.O_RDONLY)
     os.fsync(folder)
     os.close(folder)
 
@@ -98,7 +116,7 @@ def read_site_key(settings: Settings) -> bytes | None:
     if settings.encryption_key:
         return decode_key(settings.encryption_key.get_secret_value(), key_source(settings))
     if settings.key_file.exists():
-        return decode_key(settings.key_file.read_text("utf-8-sig", "replace"), key_source(settings))
+        return read_key_file(settings.key_file)
     return None
 
 
