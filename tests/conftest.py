@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -81,6 +82,10 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-skips", action="store_true", help="Fail the run if any test is skipped, as CI does"
     )
+
+
+def pytest_configure():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped run also stops its servers
 
 
 def pytest_sessionfinish(session):

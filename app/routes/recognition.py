@@ -49,7 +49,7 @@ async def identify(
     key: Operator,
     sent: Sent,
     service: Site,
-    top: Annotated[int, Query(ge=1, le=100)] = 5,
+    top: Annotated[int, Query(ge=1, le=50)] = 5,
     rank_by: RankBy = "fused",
     prefer: Prefer = "",
 ) -> Response:

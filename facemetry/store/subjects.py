@@ -19,6 +19,7 @@ from facemetry.store.vault import Vault
 ACCESS_FIELDS = frozenset({"enabled", "valid_from", "valid_until", "groups", "card"})
 METADATA_BYTES = 16_384
 _METADATA_DEPTH = 16
+_PADDED_BYTES = 512
 
 
 def _depth(value: JsonValue) -> int:
@@ -119,8 +120,10 @@ def put(
         if holder and holder.id != subject_id:
             raise DuplicateCard(f"That card belongs to {holder.id!r}. Take it from them first.")
 
+    # One length for nearly all: SQLite moves a row that grows, and can leave a copy where erasure misses it.
+    padded = details.model_dump_json().encode().ljust(_PADDED_BYTES)
     row: dict[str, Any] = {
-        "details": vault.seal(subjects.c.details, details.model_dump_json().encode(), gallery, subject_id),
+        "details": vault.seal(subjects.c.details, padded, gallery, subject_id),
         "card_digest": details.card and vault.card_digest(gallery, details.card.bits),
         "updated_at": now(),
     }

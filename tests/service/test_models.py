@@ -1,0 +1,95 @@
+"""A new model loses nobody."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import select, update
+
+from facemetry import pipeline
+from facemetry.model_id import model_id
+from facemetry.sample import pack_geometry
+from facemetry.scans import read_scan
+from facemetry.store import tables
+from tests.support.faces import face
+from tests.support.sites import eventually
+
+PEOPLE = 4
+
+
+@pytest.fixture(scope="module")
+def newer(model, tmp_path_factory):
+    """The file of a model that works as well as the shipped one, under another id."""
+    path = tmp_path_factory.mktemp("model") / "newer.safetensors"
+    replace(model, people=model.people[:-1]).save(path)
+    assert model_id(path) != model.id
+    return path
+
+
+def populated(site):
+    for person in range(PEOPLE):
+        site.admin.enrol("default", f"p{person}", face(person)).raise_for_status()
+    return site
+
+
+def default_gallery(site):
+    return site.admin.get("/v1/galleries/default").json()
+
+
+def stored(site, column):
+    with closing(site.store()) as store, store.connect() as connection:
+        return list(connection.scalars(select(column)))
+
+
+def test_a_rolling_upgrade_keeps_answering(new_site, model, newer):
+    site, answered_by = populated(new_site("distributed").start()), []
+
+    def still_matches():
+        found = site.admin.identify("default", face(1, 1)).json()
+        assert found["subject_id"] == "p1"
+        answered_by.append(found["model"])
+        return found["model"] == model_id(newer)
+
+    still_matches()
+    site.spawn("worker", model=newer)
+    eventually(still_matches, 300)
+    assert set(answered_by[:-1]) == {model.id}
+    eventually(lambda: stored(site, tables.templates.c.model) == [model_id(newer)] * PEOPLE)
+    site.worker.terminate()
+    for person in range(PEOPLE):
+        assert site.admin.identify("default", face(person, 1)).json()["subject_id"] == f"p{person}"
+    assert default_gallery(site)["rebuild"] is None
+
+
+def test_a_gallery_stays_on_its_model_while_the_new_one_would_lose_someone(new_site, model, newer):
+    site = populated(new_site().start())
+    site.kill()
+    measured = pipeline.capture(read_scan(face(0)), model).face
+    flat = pack_geometry(replace(measured, points=measured.points * [1, 1, 0]))
+    with closing(site.store()) as store, store.write() as connection:
+        geometries, key = tables.geometries, min(connection.scalars(select(tables.scans.c.key)))
+        sealed = store.vault.seal(geometries.c.data, flat, key)
+        connection.execute(update(geometries).where(geometries.c.scan_key == key).values(data=sealed))
+
+    site.start(model=newer)
+    eventually(lambda: default_gallery(site)["rebuild"]["done"] == PEOPLE)
+    assert default_gallery(site)["rebuild"]["blocked_by"] == ["p0"]
+    found = site.admin.identify("default", face(0, 1)).json()
+    assert (found["subject_id"], found["model"]) == ("p0", model.id)
+
+    site.admin.enrol("default", "p0", face(0, 2)).raise_for_status()
+    eventually(lambda: default_gallery(site)["rebuild"] is None)
+    found = site.admin.identify("default", face(0, 1)).json()
+    assert (found["subject_id"], found["model"]) == ("p0", model_id(newer))
+
+    # Going back, now with a file that cannot be read: searches wait for the whole rebuild, and say why.
+    site.kill()
+    with closing(site.store()) as store, store.write() as connection:
+        connection.execute(update(tables.models).values(file=b"a format of the past"))
+    site.start(ready=False)
+    early = site.admin.identify("default", face(1, 1), headers={"Prefer": "respond-async"})
+    error = site.admin.finished(early, 600)["error"]
+    assert error["code"] == "unavailable" and "scans are done" in error["detail"]
+    site.wait_for("/readyz")
+    found = site.admin.identify("default", face(1, 1)).json()
+    assert (found["subject_id"], found["model"]) == ("p1", model.id)
