@@ -16,6 +16,7 @@ from app.access.channels import Outlets
 from app.access.doors import DoorId, reach
 from app.auth import allow, authenticate
 from app.service import Service, Site
+from app.streams import STREAM
 from app.uploads import Sent, scan_body
 from facemetry.cards import Card
 from facemetry.errors import FacemetryError, InvalidRequest
@@ -118,7 +119,7 @@ async def _settle(service: Service, attempt: Attempt, found: Refusal | str) -> V
     return await writing if decided.is_set() else unlogged
 
 
-@router.get("/grants", response_class=EventSourceResponse)
+@router.get("/grants", response_class=Response, responses=STREAM)
 async def stream_grants(door: ReachedDoor, service: Site, request: Request) -> Response:
     """The door's grants from now on, each as the answer to its attempt. None is ever replayed.
 

@@ -5,13 +5,12 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from urllib.parse import quote
 
 import httpx
 
+from app.cli.client import ApiError, path
 from app.osdp.reader import Grant
 from facemetry.cards import Card
-from facemetry.errors import InvalidRequest
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +23,10 @@ def listen(http: httpx.Client, door: str, present: Callable[[Grant], None]) -> N
     while True:
         try:
             asked_at = time.monotonic()
-            with http.stream("GET", f"/v1/doors/{quote(door, '')}/grants", timeout=_SILENCE_S) as response:
-                if response.status_code in (401, 403, 404, 422):
-                    raise InvalidRequest(f"The service refused: {response.read().decode(errors='replace')}")
+            with http.stream("GET", path("doors", door, "grants"), timeout=_SILENCE_S) as response:
+                refused = response.status_code in (401, 403, 404, 422)
+                if refused and response.headers.get("content-type") == "application/problem+json":
+                    raise ApiError(json.loads(response.read()))
                 response.raise_for_status()
                 log.info("Listening to the grants of door %s.", door)
                 for grant in read_grants(response.iter_lines(), asked_at):
