@@ -57,6 +57,9 @@ def read_roster(data: bytes, conventions: Conventions) -> Roster:
         raise InvalidRequest("The roster lists nobody.")
     if "card_number" not in rows[0] and {"card_format", "card_facility"} & rows[0].keys():
         raise InvalidRequest("The roster has card details but no card_number column. Name it with --column.")
+    filled = [sum(map(bool, row.values())) for row in rows]
+    if filled[-1] == 1 and min(filled[:-1], default=0) > 1:
+        raise InvalidRequest(f"Line {rows[-1].line} has only one cell. If it is a footer, delete it.")
     order = conventions.dates or evident_order(
         row.get(column, "") for row in rows for column in ("valid_from", "valid_until")
     )

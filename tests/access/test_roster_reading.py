@@ -69,6 +69,7 @@ def test_the_last_day_counts_whole_however_it_is_written(cell, dates):
         ("id,card_number\nada,324", "needs a facility code"),
         ("id,groups\nada,staff\nada,lab", "Line 3: 'ada' is on an earlier line"),
         ("id,name\n,Ada", "the id is empty"),
+        ("id,name\nada,Ada\nExported on Monday", "Line 3 has only one cell"),
         ("id,name\n", "lists nobody"),
     ],
 )
