@@ -71,9 +71,9 @@ def difference(probe: Face, reference: Face) -> Picture:
     own, other = (to_surface(face.neutral_depth, face.neutral_visible) for face in (probe, reference))
     points = np.dstack([GRID, own]).reshape(1, -1, 4)
     _, distances, both = measure_gaps(points, register(points, other), other).reshape(3, ROWS, COLUMNS)
-    colours = DIFFERENCE(_enlarged(weighted_blur(np.abs(distances), both, 0.8), STEP * ZOOM))
+    colours = DIFFERENCE(_enlarged(weighted_blur(np.abs(distances), both, 0.9), STEP * ZOOM))
     surface = np.where(_rounded(np.isfinite(probe.neutral_depth)), probe.neutral_depth, np.float32(np.nan))
-    return Picture(_render(surface, colours, _rounded(_enlarged(both, STEP) > 0.5)), DIFFERENCE)
+    return Picture(_render(surface, colours, _rounded(_closed(_enlarged(both, STEP) > 0.5))), DIFFERENCE)
 
 
 def _render(depth: Floats, colours: Floats, coloured: Bools) -> str:
@@ -84,7 +84,7 @@ def _render(depth: Floats, colours: Floats, coloured: Bools) -> str:
     normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
     light = 0.16 + 0.62 * np.maximum(normals @ _LIGHT, 0) ** 1.5 + 0.24 * normals[..., 2]
     lit = _mixed(colours, _SET_ASIDE, _soft(coloured)) * _enlarged(light)[..., None]
-    bgr = _mixed(lit, _BACKGROUND, _soft(known) * _enlarged(_OVAL))[..., ::-1]
+    bgr = _mixed(lit, _BACKGROUND, _soft(_closed(known)) * _enlarged(_OVAL))[..., ::-1]
     jpeg = cv2.imencode(".jpg", np.clip(bgr, 0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
     return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
 
@@ -94,6 +94,12 @@ def _extended(depth: Floats, sigma: float) -> Floats:
     known = np.isfinite(depth)
     near = weighted_blur(np.nan_to_num(depth), known.astype(np.float32), sigma)
     return np.where(known, depth, near)
+
+
+def _closed(mask: Bools) -> Bools:
+    """Without pinholes, such as a scanner leaves in eyebrows."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, disc) > 0
 
 
 def _rounded(mask: Bools) -> Bools:

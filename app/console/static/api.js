@@ -38,7 +38,10 @@ export async function request(method, route, { body, query = {}, signal } = {}) 
   }
   const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   const response = await fetch(`v1/${route}?${search}`, { method, headers, body, signal }).catch(() => {
-    throw new Error("The service did not answer. Check that it is running, and your connection.");
+    // A browser reports a folder, and an upload that the service cut off, as it does a lost connection.
+    const upload =
+      body instanceof FormData ? " A folder, or a scan over the size limit, also ends this way." : "";
+    throw new Error(`The service did not answer. Check that it is running, and your connection.${upload}`);
   });
   if (response.ok) return response;
   if (response.status === 401 && session.key) signOut("Your key has been revoked. Sign in with another.");
@@ -74,8 +77,11 @@ export async function create(route, body) {
 export async function* messages(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const lines = (rest + read.value).split("\n");
+  while (true) {
+    const silence = setTimeout(() => reader.cancel(), 20000); // a live stream speaks every few seconds
+    const { done, value } = await reader.read().finally(() => clearTimeout(silence));
+    if (done) return;
+    const lines = (rest + value).split("\n");
     rest = lines.pop();
     for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
   }

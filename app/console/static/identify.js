@@ -18,8 +18,13 @@ const REASONS = {
 
 export function identifyPage() {
   const { gallery } = session;
-  const result = h("div.stack", h("div.card",
-    empty("No probe yet", "The decision, the ranking and the faces appear here. A probe is never stored.")));
+  const result = h(
+    "div.stack",
+    h(
+      "div.card",
+      empty("No probe yet", "The decision, the ranking and the faces appear here. A probe is never stored."),
+    ),
+  );
   const intake = dropZone("Drop a scan to identify", async (form, name) => {
     fill(result, h("div.card", spinner(`Searching with ${name}…`)));
     try {
@@ -34,22 +39,33 @@ export function identifyPage() {
 async function search(id, form, name) {
   const route = path("galleries", id);
   const [found, gallery] = await Promise.all([call("POST", `${route}/explain`, { body: form }), get(route)]);
-  await Promise.all(found.candidates.map(async (candidate) => {
-    candidate.person = await get(`${route}/${path("subjects", candidate.subject_id)}`);
-    candidate.name = candidate.person.name || candidate.subject_id;
-  }));
-  const { pictures, candidates: [best] } = found;
-  const bestTitle = found.decision === "match" ? "Enrolled scan" : "Closest, not a match";
+  await Promise.all(
+    found.candidates.map(async (candidate) => {
+      candidate.person = await get(`${route}/${path("subjects", candidate.subject_id)}`);
+      candidate.name = candidate.person.name || candidate.subject_id;
+    }),
+  );
+  const {
+    pictures,
+    candidates: [best],
+  } = found;
+  const bestTitle = { match: "Enrolled scan", no_match: "Closest, not a match" }[found.decision];
   return [
     decision(found, gallery),
-    h("div.faces", probeFigures(pictures, name), pictures.candidate && [
-      figure(pictures.candidate, bestTitle, best.name),
-      figure(pictures.difference, "Where they differ", null, (mm) => (mm ? `${mm} mm or more` : "0")),
-    ]),
+    h(
+      "div.faces",
+      probeFigures(pictures, name),
+      pictures.candidate && [
+        figure(pictures.candidate, bestTitle ?? "Closest candidate", best.name),
+        figure(pictures.difference, "Where they differ", null, (mm) => (mm ? `${mm} mm or more` : "0")),
+      ],
+    ),
     best && card("Ranking", ranking(found), muted("For every score, higher means more alike")),
-    h("div.pair",
+    h(
+      "div.pair",
       card("Confidence by region", regionConfidences(found.regions)),
-      card("Scan quality", qualityFacts(found.quality))),
+      card("Scan quality", qualityFacts(found.quality)),
+    ),
   ];
 }
 
@@ -61,7 +77,12 @@ function decision({ decision, subject_id, reasons, candidates, timings_ms }, gal
     `A match needs ${odds(gallery.false_accept_rate, 4)} or less.`;
   if (decision === "match") {
     const match = candidates.find((candidate) => candidate.subject_id === subject_id);
-    return notice("good.verdict", ["This is ", h("bdi", match.name)], evidence(match), effort);
+    return notice(
+      "good.verdict",
+      ["This is ", h("bdi", match.name), " ", standing(match.person)],
+      evidence(match),
+      effort,
+    );
   }
   if (decision === "inconclusive") {
     const advice = reasons.map((reason) => REASONS[reason] ?? sentence(reason)).join(" ");
@@ -72,15 +93,23 @@ function decision({ decision, subject_id, reasons, candidates, timings_ms }, gal
 }
 
 function ranking({ candidates, subject_id }) {
-  const scores = (group, titles) => Object.fromEntries(Object.keys(candidates[0][group]).map((name) =>
-    [titles[name] ?? sentence(name), (candidate) => candidate[group][name].toFixed(2)]));
-  const list = table({
-    Person: ({ rank, person, name }) => h("span.ranked", h("span.rank", rank),
-      personLink(person.gallery, person.id, name), standing(person)),
-    "Stranger's chance": (candidate) => odds(candidate.false_accept_rate),
-    ...scores("scores", {}),
-    ...scores("experts", EXPERTS),
-  }, candidates);
+  const scores = (group, titles) =>
+    Object.fromEntries(
+      Object.keys(candidates[0][group]).map((name) => [
+        titles[name] ?? sentence(name),
+        (candidate) => candidate[group][name].toFixed(2),
+      ]),
+    );
+  const list = table(
+    {
+      Person: ({ rank, person, name }) =>
+        h("span.ranked", h("span.rank", rank), personLink(person.gallery, person.id, name), standing(person)),
+      "Stranger's chance": (candidate) => odds(candidate.false_accept_rate),
+      ...scores("scores", {}),
+      ...scores("experts", EXPERTS),
+    },
+    candidates,
+  );
   list.classList.add("ranking");
   list.body.rows[candidates.findIndex((each) => each.subject_id === subject_id)]?.classList.add("match");
   return list;

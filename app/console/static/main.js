@@ -60,7 +60,10 @@ function chooseGallery(...wishes) {
   session.gallery = [...wishes, session.gallery, "default", ...ids].find((id) => ids.includes(id));
   sessionStorage.setItem("gallery", session.gallery ?? "");
   $("#gallery").hidden = ids.length < 2;
-  fill($("#gallery select"), ids.map((id) => h("option", { selected: id === session.gallery }, id)));
+  fill(
+    $("#gallery select"),
+    ids.map((id) => h("option", { selected: id === session.gallery }, id)),
+  );
 }
 
 async function signIn(secret) {

@@ -6,8 +6,11 @@ import { badge, button, empty, h, heading, loader, muted, pagedTable, tags } fro
 import { count, personLink, when } from "./words.js";
 
 const CARDS = [
-  ["", "No card"], ["H10301", "H10301, 26 bits"], ["H10306", "H10306, 34 bits"],
-  ["H10302", "H10302, 37 bits"], ["H10304", "H10304, 37 bits"],
+  ["", "No card"],
+  ["H10301", "H10301, 26 bits"],
+  ["H10306", "H10306, 34 bits"],
+  ["H10302", "H10302, 37 bits"],
+  ["H10304", "H10304, 37 bits"],
 ];
 const NOBODY = { name: null, enabled: true, groups: [], valid_from: null, valid_until: null, card: null };
 
@@ -15,7 +18,10 @@ export function peoplePage() {
   const { gallery } = session;
   let typing;
   const search = h("input.search", {
-    type: "search", placeholder: "Find by name or id", "aria-label": "Find by name or id", maxlength: 256,
+    type: "search",
+    placeholder: "Find by name or id",
+    "aria-label": "Find by name or id",
+    maxlength: 256,
     oninput() {
       clearTimeout(typing);
       typing = setTimeout(list.reload, 200);
@@ -29,11 +35,18 @@ export function peoplePage() {
     total.textContent = count(first.total, "person", "people");
     if (first.total) return pagedTable(COLUMNS, first, read);
     if (q) return empty("Nobody found", `No name or id has “${q}”.`);
-    return empty("Nobody here yet", ["Add a person, or bring in a folder with ", h("code", "facemetry import"), "."]);
+    return empty("Nobody here yet", [
+      "Add a person, or bring in a folder with ",
+      h("code", "facemetry import"),
+      ".",
+    ]);
   });
   return [
-    heading("People", ["Everyone in the gallery ", h("b", gallery), "."],
-      button("Add person", () => addPerson(gallery), "primary")),
+    heading(
+      "People",
+      ["Everyone in the gallery ", h("b", gallery), "."],
+      button("Add person", () => addPerson(gallery), "primary"),
+    ),
     h("section.card", h("header", search, total), list),
   ];
 }
@@ -44,7 +57,7 @@ const COLUMNS = {
   Status: (person) => standing(person) ?? badge("Active", "good"),
   Groups: (person) => tags(person.groups, "None"),
   Scans: (person) => person.scan_count || muted("None"),
-  "Last seen": (person) => when(person.last_seen_at),
+  "Last activity": (person) => when(person.last_seen_at),
 };
 
 /** A badge for what keeps a person out of every door, or null. */
@@ -56,8 +69,12 @@ export function standing({ enabled, valid_from, valid_until, scan_count }) {
 }
 
 function addPerson(gallery) {
-  const id = input("Id", "id", { required: true, maxlength: 128 },
-    "Such as a staff number. It cannot change, and the audit log shows it unencrypted.");
+  const id = input(
+    "Id",
+    "id",
+    { required: true, maxlength: 128 },
+    "Such as a staff number. It cannot change, and the audit log shows it unencrypted.",
+  );
   askDetails("Add person", [id, fields(NOBODY)], "Add", async (changes, form) => {
     const person = await create(path("galleries", gallery, "subjects", form.get("id").trim()), changes);
     location.hash = personLink(gallery, person.id).hash;
@@ -73,10 +90,14 @@ export function editPerson(person, done) {
 
 /** Only what the user changed is sent, so that a new name cannot undo someone else's disabling. */
 function askDetails(title, content, verb, save) {
-  const before = details(new FormData(ask(title, content, verb, (form) => {
-    const changed = ([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]);
-    return save(Object.fromEntries(Object.entries(details(form)).filter(changed)), form);
-  })));
+  const before = details(
+    new FormData(
+      ask(title, content, verb, (form) => {
+        const changed = ([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]);
+        return save(Object.fromEntries(Object.entries(details(form)).filter(changed)), form);
+      }),
+    ),
+  );
 }
 
 function fields({ name, enabled, groups, valid_from, valid_until, card }) {
@@ -86,9 +107,16 @@ function fields({ name, enabled, groups, valid_from, valid_until, card }) {
     input("Name", "name", { value: name, maxlength: 256 }),
     roleIs("admin", "roster") && [
       lines("Groups", "groups", groups, "One a line. A door admits only the groups that it lists."),
-      row(input("Valid from", "valid_from", time(valid_from)), input("Valid until", "valid_until", time(valid_until))),
-      row(select("Card", "format", CARDS, card?.format ?? ""),
-        input("Facility", "facility", whole(card?.facility)), input("Number", "number", whole(card?.number))),
+      row(
+        input("Valid from", "valid_from", time(valid_from)),
+        input("Valid until", "valid_until", time(valid_until)),
+      ),
+      h(
+        "div.row.access-card",
+        select("Card", "format", CARDS, card?.format ?? ""),
+        input("Facility", "facility", whole(card?.facility)),
+        input("Number", "number", whole(card?.number)),
+      ),
       checkbox("Enabled", "enabled", enabled),
     ],
   ];

@@ -5,7 +5,11 @@ import { facts, h } from "./ui.js";
 import { count, percent, sentence } from "./words.js";
 
 const UNITS = [
-  ["", "Work them out"], ["mm", "Millimetres"], ["cm", "Centimetres"], ["m", "Metres"], ["in", "Inches"],
+  ["", "Work them out"],
+  ["mm", "Millimetres"],
+  ["cm", "Centimetres"],
+  ["m", "Metres"],
+  ["in", "Inches"],
 ];
 const REFUSALS = {
   unreadable_scan: "This file cannot be read as a scan",
@@ -22,13 +26,23 @@ export const refusalTitle = (error) => REFUSALS[error.code] ?? "That did not wor
 /** Calls `take(FormData, description)` for files that are dropped or chosen, one lot at a time. */
 export function dropZone(title, take) {
   const picker = h("input", { type: "file", multiple: true, onchange: () => send([...picker.files]) });
-  const zone = h("label.drop", { ondragover: hover, ondragleave: hover, ondrop }, picker, h("strong", title),
-    h("span", "or choose a file: a mesh, a point cloud, or depth frames with their camera's JSON"));
+  const zone = h(
+    "label.drop",
+    { ondragover: hover, ondragleave: hover, ondrop },
+    picker,
+    h("strong", title),
+    h("span", "or choose a file: a mesh, a point cloud, or depth frames with their camera's JSON"),
+  );
   const number = { type: "number", step: "any", min: 0 };
-  const options = h("form", { onsubmit: (event) => event.preventDefault() }, row(
-    select("Units", "units", UNITS, ""),
-    input("Camera intrinsics", "intrinsics", { type: "file" }),
-    input("Metres per depth value", "depth_unit_m", { ...number, placeholder: "0.001" })));
+  const options = h(
+    "form",
+    { onsubmit: (event) => event.preventDefault() },
+    row(
+      select("Units", "units", UNITS, ""),
+      input("Camera intrinsics", "intrinsics", { type: "file" }),
+      input("Metres per depth value", "depth_unit_m", { ...number, placeholder: "0.001" }),
+    ),
+  );
 
   function hover(event) {
     zone.classList.toggle("over", event.type === "dragover");
@@ -60,8 +74,11 @@ export function figure({ image, scale }, title, note, mark) {
     key = h("span.key", mark(0), h("i"), mark(scale.top));
     key.querySelector("i").style.background = `linear-gradient(to right, ${scale.colours})`;
   }
-  return h("figure", h("img", { src: image, alt: title }),
-    h("figcaption", h("strong", title), key ?? h("bdi", note)));
+  return h(
+    "figure",
+    h("img", { src: image, alt: title }),
+    h("figcaption", h("strong", title), key ?? h("bdi", note)),
+  );
 }
 
 export const probeFigures = ({ face, confidence }, name) => [
@@ -69,17 +86,25 @@ export const probeFigures = ({ face, confidence }, name) => [
   figure(confidence, "Confidence by region", null, percent),
 ];
 
-export const meter = (share, text) => h("span.meter", h("meter", { value: share, "aria-hidden": true }), text);
+const meter = (share, text) => h("span.meter", h("meter", { value: share, "aria-hidden": true }), text);
 
 export const regionConfidences = (regions) =>
-  h("dl.regions", Object.entries(regions).map(([name, { confidence }]) =>
-    h("div", h("dt", sentence(name)), h("dd", meter(confidence, percent(confidence))))));
+  h(
+    "dl.regions",
+    Object.entries(regions).map(([name, { confidence }]) =>
+      h("div", h("dt", sentence(name)), h("dd", meter(confidence, percent(confidence)))),
+    ),
+  );
 
-export const qualityFacts = (quality) => facts({
-  "Face seen": percent(quality.coverage),
-  "Covered": percent(quality.occlusion),
-  "Yaw, pitch, roll": [quality.yaw, quality.pitch, quality.roll].map((a) => `${Math.round(a)}°`).join(", "),
-  "Point spacing": `${quality.resolution_mm.toFixed(1)} mm`,
-  "Noise": `${quality.noise_mm.toFixed(2)} mm`,
-  "Points": quality.points.toLocaleString("en"),
-});
+export const qualityFacts = (quality) =>
+  facts({
+    "Face seen": percent(quality.coverage),
+    Covered: percent(quality.occlusion),
+    "Yaw, pitch, roll": [quality.yaw, quality.pitch, quality.roll].map((a) => `${Math.round(a)}°`).join(", "),
+    "Point spacing": `${quality.resolution_mm.toFixed(1)} mm`,
+    Noise: `${quality.noise_mm.toFixed(2)} mm`,
+    Points: quality.points.toLocaleString("en"),
+    Units: quality.units,
+    Frames: quality.frames,
+    "Faces in view": quality.faces,
+  });

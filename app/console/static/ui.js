@@ -23,7 +23,12 @@ export function fill(element, ...content) {
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const muted = (...text) => h("span.muted", text);
 export const tags = (names, none) =>
-  names?.length ? h("span.tags", names.map((name) => h("bdi.tag", name))) : muted(none);
+  names?.length
+    ? h(
+        "span.tags",
+        names.map((name) => h("bdi.tag", name)),
+      )
+    : muted(none);
 export const actions = (...buttons) => h("div.actions", buttons);
 export const spinner = (text = "Loading…") => h("p.loading", { role: "status" }, text);
 export const empty = (title, text) => h("div.empty", h("strong", title), h("p", text));
@@ -35,11 +40,24 @@ export const card = (title, content, ...buttons) =>
   h("section.card", h("header", h("h2", title), actions(buttons)), content);
 
 export const facts = (entries) =>
-  h("dl.facts", Object.entries(entries).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    Object.entries(entries).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 export const notice = (tone, title, text, ...buttons) =>
-  h(`div.notice.${tone}`, { role: tone === "bad" ? "alert" : "status" },
-    h("div", h("strong", title), text && h("p", text)), actions(buttons));
+  h(
+    `div.notice.${tone}`,
+    { role: tone === "bad" ? "alert" : "status" },
+    h("div", h("strong", title), text && h("p", text)),
+    actions(buttons),
+  );
+
+export async function saveAs(name, response) {
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
 
 export function toast(text, tone = "good") {
   const message = h(`p.toast.${tone}`, text);
@@ -71,7 +89,8 @@ export function loader(render, waiting) {
     const turn = ++latest;
     if (!box.firstChild || box.querySelector(":scope > .bad")) fill(box, spinner(waiting));
     const content = await render().catch((error) =>
-      notice("bad", "This could not be loaded", error.message, button("Try again", box.reload)));
+      notice("bad", "This could not be loaded", error.message, button("Try again", box.reload)),
+    );
     if (turn !== latest) return;
     const focused = box.contains(document.activeElement);
     fill(box, content);
@@ -85,8 +104,14 @@ export function loader(render, waiting) {
 export function table(columns, items) {
   const titles = Object.keys(columns);
   const row = (item) =>
-    h("tr", titles.map((title) => h("td", { "data-title": title }, columns[title](item))));
-  const head = h("tr", titles.map((title) => h("th", { scope: "col" }, h("span", title))));
+    h(
+      "tr",
+      titles.map((title) => h("td", { "data-title": title }, columns[title](item))),
+    );
+  const head = h(
+    "tr",
+    titles.map((title) => h("th", { scope: "col" }, h("span", title))),
+  );
   const body = h("tbody", items.map(row));
   return Object.assign(h("div.table", h("table", h("thead", head), body)), { row, body });
 }
@@ -95,12 +120,16 @@ export function table(columns, items) {
 export function pagedTable(columns, first, following) {
   const list = table(columns, first.items);
   let cursor = first.next;
-  const more = button("Show more", async () => {
-    const page = await following(cursor);
-    list.body.append(...page.items.map(list.row));
-    cursor = page.next;
-    more.hidden = !cursor;
-  }, "more");
+  const more = button(
+    "Show more",
+    async () => {
+      const page = await following(cursor);
+      list.body.append(...page.items.map(list.row));
+      cursor = page.next;
+      more.hidden = !cursor;
+    },
+    "more",
+  );
   more.hidden = !cursor;
   list.append(more);
   return list;

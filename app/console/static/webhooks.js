@@ -2,9 +2,7 @@
 
 import { call, get, path } from "./api.js";
 import { ask, choices, dialog, input, select, showSecret, ticked, warn } from "./forms.js";
-import {
-  actions, badge, button, empty, h, heading, loader, pagedTable, table, tags, toast,
-} from "./ui.js";
+import { actions, badge, button, empty, h, heading, loader, pagedTable, table, tags, toast } from "./ui.js";
 import { sentence, when } from "./words.js";
 
 const TYPES = [
@@ -17,20 +15,29 @@ const TONES = { delivered: "good", pending: "warn", failed: "bad", expired: "bad
 export function webhooksPage() {
   const list = loader(async () => {
     const { items } = await get("webhooks");
-    if (!items.length) return empty("No webhooks yet", "Add one to tell a controller or a log of each attempt.");
-    return table({
-      Address: (webhook) => h("b.address", webhook.url),
-      Events: (webhook) => tags(webhook.types),
-      Doors: (webhook) => tags(webhook.doors, "All"),
-      Actions: (webhook) => actions(
-        button("Test", () => test(webhook)),
-        button("Deliveries", () => showDeliveries(webhook)),
-        button("Delete", () => remove(webhook, list.reload), "caution")),
-    }, items);
+    if (!items.length)
+      return empty("No webhooks yet", "Add one to tell a controller or a log of each attempt.");
+    return table(
+      {
+        Address: (webhook) => h("b.address", webhook.url),
+        Events: (webhook) => tags(webhook.types),
+        Doors: (webhook) => tags(webhook.doors, "All"),
+        Actions: (webhook) =>
+          actions(
+            button("Test", () => test(webhook)),
+            button("Deliveries", () => showDeliveries(webhook)),
+            button("Delete", () => remove(webhook, list.reload), "caution"),
+          ),
+      },
+      items,
+    );
   });
   return [
-    heading("Webhooks", "Signed calls to your systems when a door grants or denies.",
-      button("Add webhook", () => add(list.reload), "primary")),
+    heading(
+      "Webhooks",
+      "Signed calls to your systems when a door grants or denies.",
+      button("Add webhook", () => add(list.reload), "primary"),
+    ),
     h("section.card", list),
   ];
 }
@@ -39,16 +46,33 @@ const answer = ({ error, response_status }) => error ?? (response_status && `HTT
 
 async function add(reload) {
   const doors = await get("doors");
-  ask("Add webhook", [
-    input("Address", "url", { type: "url", required: true, placeholder: "https://controller.example/unlock" }),
-    select("Events", "types", TYPES),
-    choices("Limit to doors", "doors", doors.items, "With none ticked, it hears of every door."),
-  ], "Add", async (form) => {
-    const body = { url: form.get("url"), types: form.get("types").split(" "), doors: ticked(form, "doors") };
-    const { secret } = await call("POST", "webhooks", { body });
-    showSecret("The signing secret", "The receiver verifies each call with it. It is shown only now.", secret);
-    reload();
-  });
+  ask(
+    "Add webhook",
+    [
+      input("Address", "url", {
+        type: "url",
+        required: true,
+        placeholder: "https://controller.example/unlock",
+      }),
+      select("Events", "types", TYPES),
+      choices("Limit to doors", "doors", doors.items, "With none ticked, it hears of every door."),
+    ],
+    "Add",
+    async (form) => {
+      const body = {
+        url: form.get("url"),
+        types: form.get("types").split(" "),
+        doors: ticked(form, "doors"),
+      };
+      const { secret } = await call("POST", "webhooks", { body });
+      showSecret(
+        "The signing secret",
+        "The receiver verifies each call with it. It is shown only now.",
+        secret,
+      );
+      reload();
+    },
+  );
 }
 
 async function test({ id }) {
@@ -62,16 +86,28 @@ function showDeliveries({ id, url }) {
   const list = loader(async () => {
     const first = await read();
     if (!first.items.length) return empty("Nothing sent yet", "Press Test to send a signed call.");
-    return pagedTable({
-      Status: ({ status }) => badge(sentence(status), TONES[status]),
-      Time: (delivery) => when(delivery.created_at, "medium"),
-      Event: (delivery) => delivery.type,
-      Tries: (delivery) => delivery.attempts,
-      Answer: answer,
-    }, first, read);
+    return pagedTable(
+      {
+        Status: ({ status }) => badge(sentence(status), TONES[status]),
+        Time: (delivery) => when(delivery.created_at, "medium"),
+        Event: (delivery) => delivery.type,
+        Tries: (delivery) => delivery.attempts,
+        Answer: answer,
+      },
+      first,
+      read,
+    );
   });
-  const box = dialog("Deliveries", h("div.stack", { tabindex: -1 }, h("p.muted.address", url), h("div.card", list),
-    actions(button("Close", () => box.close()))));
+  const box = dialog(
+    "Deliveries",
+    h(
+      "div.stack",
+      { tabindex: -1 },
+      h("p.muted.address", url),
+      h("div.card", list),
+      actions(button("Close", () => box.close())),
+    ),
+  );
   box.classList.add("wide");
 }
 

@@ -16,8 +16,11 @@ export function odds(rate, digits = 2) {
 }
 
 export const when = (time, timeStyle = "short") =>
-  h("time", { datetime: time, title: time },
-    new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle }));
+  h(
+    "time",
+    { datetime: time, title: time },
+    new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle }),
+  );
 
 export const personLink = (gallery, id, text = id) =>
   h("a", { href: `#/people/${encodeURIComponent(gallery)}/${encodeURIComponent(id)}` }, h("bdi", text));

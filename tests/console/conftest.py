@@ -1,0 +1,53 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.console.visitor import Visitor
+
+PATIENCE_MS = 60_000
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture
+def site(embedded_site):
+    return embedded_site
+
+
+@pytest.fixture(scope="module")  # Playwright holds the thread's event loop, which other tests need back
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def visitor(browser, site):
+    """At the sign-in page. A script error, a breach of the policy or a request elsewhere fails the test."""
+    faults = []
+    with browser.new_context(timezone_id="Asia/Kolkata") as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: site.url in sent.url or faults.append(sent.url))
+        page.goto(site.url)
+        yield Visitor(page)
+    assert not faults
+
+
+@pytest.fixture
+def console(visitor, admin, gallery):
+    """Signed in as the admin, in a gallery of the test's own."""
+    visitor.sign_in(admin.key)
+    visitor.page.get_by_role("combobox", name="Gallery").select_option(gallery)
+    return visitor
