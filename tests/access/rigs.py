@@ -139,8 +139,8 @@ class Subscriber:
 class Receiver:
     """Answers with the statuses in `answers`, then with 204."""
 
-    def __init__(self):
-        self.port = 0
+    def __init__(self, tls=None):
+        self.port, self._tls = 0, tls
         self.requests = queue.Queue()
         self.answers = []
         self.start()
@@ -163,6 +163,8 @@ class Receiver:
 
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
         self.port = self._server.server_port
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.02,)).start()
 
     def next_request(self):

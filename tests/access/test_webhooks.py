@@ -1,10 +1,20 @@
 """Signing, retries and the delivery log. Grants are in test_channels."""
 
+import asyncio
+import ssl
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from standardwebhooks.webhooks import Webhook
 
 from tests.access.entrance import Entrance
+from tests.access.rigs import PATIENCE_S, Receiver
 from tests.support.sites import eventually, refusal
+from workers.delivery.sender import Sender
 
 
 @pytest.fixture
@@ -80,3 +90,33 @@ def test_the_secret_is_shown_once_and_only_to_admins(site, admin, webhook):
         assert webhook["secret"] not in text
     assert refusal(site.client_as("operator").get("/v1/webhooks")) == (403, "forbidden")
     assert refusal(admin.post("/v1/webhooks", json={"url": "controller"})) == (422, "invalid_request")
+
+
+def test_tls_checks_the_name_although_the_connection_is_made_by_address(tmp_path, monkeypatch):
+    key, name, day = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=door"), timedelta(days=1)
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, datetime.now(UTC) - day, datetime.now(UTC) + day
+    )
+    certificate = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), False).sign(
+        key, None
+    )
+    pem = tmp_path / "door.pem"
+    pem.write_bytes(
+        certificate.public_bytes(Encoding.PEM)
+        + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    )
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+
+    async def send(host):
+        sender = Sender()
+        reply = await sender.send(
+            f"https://{host}:{receiver.port}/", "whsec_c2VjcmV0", "msg_1", b"{}", PATIENCE_S
+        )
+        await sender.close()
+        return reply
+
+    with closing(Receiver(tls)) as receiver:
+        assert asyncio.run(send("localhost")).status == 204
+        assert "CERTIFICATE_VERIFY_FAILED" in asyncio.run(send("127.0.0.1")).error
