@@ -24,7 +24,12 @@ def _panels(*labels: tuple[str, str]) -> tuple[Figure, Sequence[Axes]]:
     return figure, panels
 
 
-def _legend(figure: Figure, panel: Axes) -> Figure:
+def _finish(figure: Figure, panel: Axes) -> Figure:
+    """Ends percentages at 100, and names the lines of `panel`."""
+    for each in figure.axes:
+        if (ticks := each.get_yticks()).max() > 100 and each.get_ylabel().endswith("%"):
+            bottom = min(each.get_ylim()[0], 99)
+            each.set(yticks=ticks[ticks <= 100], ylim=(bottom, 100 + (100 - bottom) / 25))
     legend = figure.legend(
         *panel.get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=8
     )
@@ -51,7 +56,7 @@ def curves(rates: Mapping[str, Any]) -> Figure | None:
     det.set_ylim(-1e-4, 1)
     for panel, title in ((cmc, "CMC"), (roc, "ROC"), (det, "DET")):
         panel.set_title(title)
-    return _legend(figure, cmc)
+    return _finish(figure, cmc)
 
 
 def degradations(summary: Summary) -> Figure | None:
@@ -71,7 +76,7 @@ def degradations(summary: Summary) -> Figure | None:
         for name, own in lines.items():
             panel.plot([own.get(level, float("nan")) for level in levels], marker=".", label=name)
         panel.set_xticks(range(len(levels)), ["none", *(level.split("-")[1] for level in levels[1:])])
-    return _legend(figure, panels[0])
+    return _finish(figure, panels[0])
 
 
 def open_set(summary: Summary) -> Figure | None:
@@ -87,4 +92,4 @@ def open_set(summary: Summary) -> Figure | None:
     tradeoff.set_xscale("symlog", linthresh=1e-4, linscale=0.3)
     promise.set_ylim(bottom=-2e-5)
     tradeoff.set_xlim(left=-2e-5)
-    return _legend(figure, promise)
+    return _finish(figure, promise)

@@ -47,7 +47,7 @@ def served(summary: Summary) -> Table:
             (
                 name,
                 f"{own['accepted']['of']:,}",
-                percent(own["rank1"]["fused"]),
+                percent(own["rank1"]["fused"], 2),
                 percent(own["accepted"]),
                 f"{100 * own['fused']['verification']['value']:.1f}",
                 f"{100 * own['fused']['eer']:.2f}",
@@ -149,7 +149,7 @@ def first_paper(summary: Summary) -> Table:
             (
                 name,
                 *(splits(name, fusion) for fusion in ("sum", "max", ALL_THREE)),
-                percent(summary["served"][name]["rank1"]["multimatcher"]),
+                percent(summary["served"][name]["rank1"]["multimatcher"], 2),
                 ", ".join(f"{value:.2f}" for value in printed),
             )
             for name, printed in MULTIMATCHER_ON_FRGC.items()
@@ -170,7 +170,7 @@ def second_paper(summary: Summary) -> Table:
                 percent(own["rank1"]),
                 percent(own["verification"]),
                 f"{100 * own['eer']:.2f}",
-                ", ".join(f"{value:g}" for value in REGIONAL_ON_FRGC.get(name, ())) or _NONE,
+                ", ".join(f"{value:.2f}" for value in REGIONAL_ON_FRGC.get(name, ())) or _NONE,
             )
             for name, own in summary.get("regional", {}).items()
         ],
