@@ -1,0 +1,123 @@
+"""Grows a site with filler people, written in bulk to the tables that enrolment writes.
+
+A filler's search vector is drawn from a Gaussian with the mean and covariance of the truly enrolled people's.
+A million sets of templates would fill 150 GB, so only the fillers that a benchmark's scans shortlist get one:
+a copy of a real person's.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+
+import numpy as np
+from sqlalchemy import Connection, Table, func, insert, select
+
+from facemetry.gallery import Gallery
+from facemetry.sample import Templates
+from facemetry.store import tables
+from facemetry.store.index import Index
+from facemetry.store.site import Store
+from facemetry.store.subjects import Details
+
+GALLERY = "default"
+_BATCH = 20_000
+_NAMES = (
+    "Ada",
+    "Bo",
+    "Chen",
+    "Dara",
+    "Émile",
+    "Farah",
+    "Goran",
+    "Hana",
+    "Ivo",
+    "Jun",
+    "Kofi",
+    "Lena",
+    "Mateo",
+)
+
+
+def name_of(key: int) -> str:
+    return f"{_NAMES[key % len(_NAMES)]} Filler{key}"
+
+
+class Fillers:
+    """`gallery` follows the site as it grows, to tell which fillers a scan will shortlist."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._rng = np.random.default_rng(0)
+        self.gallery: Gallery = Index(store).gallery(GALLERY).gallery
+        self._model = self.gallery.model.id
+        open_vector = store.vault.opener(tables.embeddings.c.data)
+        with store.connect() as connection:
+            rows = connection.execute(select(tables.embeddings)).all()
+            first = connection.execute(select(tables.scans).limit(1)).one()
+        self._report = store.vault.open(tables.scans.c.report, first.report, first.id)
+        self._real = {row.subject_id: row.scan_key for row in rows}
+        self._with_templates = set(self._real.values())
+        vectors = [
+            open_vector(row.data, row.scan_key, row.model, row.gallery, row.subject_id) for row in rows
+        ]
+        real = np.frombuffer(b"".join(vectors), np.int8).reshape(len(rows), -1).astype(np.float32)
+        self._mean = real.mean(axis=0)
+        _, spreads, axes = np.linalg.svd((real - self._mean) / (len(real) - 1) ** 0.5, full_matrices=False)
+        self._axes = spreads[:, None] * axes
+
+    def grow_to(self, people: int, *, with_events: bool = False) -> None:
+        with self._store.write() as connection:
+            connection.exec_driver_sql("PRAGMA cache_size = -500000")
+            last = connection.execute(select(func.max(tables.scans.c.key))).scalar_one()
+            keys = range(last + 1, last + 1 + people - self.gallery.subjects)
+            for start in range(0, len(keys), _BATCH):
+                self._add(connection, keys[start : start + _BATCH], with_events)
+        self._store.scrub()
+
+    def lend_templates(self, probes: Iterable[Templates], *, not_from: set[str]) -> None:
+        """Gives templates to each filler on these probes' shortlists, so that every expert runs on it."""
+        wanted = {key for probe in probes for key, _ in self.gallery.shortlist(probe)} - self._with_templates
+        self._with_templates |= wanted
+        lenders = cycle(key for person, key in self._real.items() if person not in not_from)
+        vault, table = self._store.vault, tables.templates
+        with self._store.write() as connection:
+            for key, lender in zip(sorted(wanted), lenders, strict=False):
+                sealed = connection.execute(
+                    select(table.c.data).where(table.c.scan_key == lender)
+                ).scalar_one()
+                data = vault.seal(
+                    table.c.data, vault.open(table.c.data, sealed, lender, self._model), key, self._model
+                )
+                connection.execute(insert(table), {"scan_key": key, "model": self._model, "data": data})
+        self._store.scrub()
+
+    def _add(self, connection: Connection, keys: range, with_events: bool) -> None:
+        draws = self._rng.standard_normal((len(keys), len(self._axes)), np.float32) @ self._axes + self._mean
+        vectors = np.rint(draws).clip(-127, 127).astype(np.int8)
+        ids = [f"filler-{key:07d}" for key in keys]
+        seal, model, now = self._store.vault.seal, self._model, tables.now().strftime("%Y-%m-%d %H:%M:%S.%f")
+        subjects, scans, embeddings = tables.subjects, tables.scans, tables.embeddings
+        details = Details(name="@", groups=["staff"]).model_dump_json().encode()
+        times = {"created_at": now, "updated_at": now, "last_seen_at": now}
+        named = (details.replace(b"@", name_of(key).encode()) for key in keys)
+        sealed = [seal(subjects.c.details, data, GALLERY, id) for data, id in zip(named, ids, strict=True)]
+        _insert(connection, subjects, {"id": ids, "details": sealed}, gallery=GALLERY, **times)
+        sealed = [seal(scans.c.report, self._report, id) for id in ids]
+        columns = {"key": keys, "id": ids, "subject_id": ids, "report": sealed}
+        _insert(connection, scans, columns, gallery=GALLERY, created_at=now)
+        sealed = [
+            seal(embeddings.c.data, vector.tobytes(), key, model, GALLERY, id)
+            for vector, key, id in zip(vectors, keys, ids, strict=True)
+        ]
+        columns = {"scan_key": keys, "subject_id": ids, "data": sealed}
+        _insert(connection, embeddings, columns, gallery=GALLERY, model=model)
+        for type in ("subject.created", "scan.enrolled") if with_events else ():
+            same = {"type": type, "timestamp": now, "actor": "filler", "gallery": GALLERY, "data": "{}"}
+            _insert(connection, tables.events, {"subject_id": ids}, **same)
+        self.gallery.add(keys, ids, vectors.tobytes())
+
+
+def _insert(connection: Connection, table: Table, columns: dict[str, Sequence[object]], **same: str) -> None:
+    """Straight to SQLite's driver: building a million rows through SQLAlchemy takes minutes."""
+    names, rest = [*columns, *same], tuple(same.values())
+    statement = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+    connection.exec_driver_sql(statement, [row + rest for row in zip(*columns.values(), strict=True)])

@@ -1,0 +1,59 @@
+"""How often the shortlist holds the person whom fusion over the whole gallery would rank first."""
+
+from functools import cache, partial
+from pathlib import Path
+
+from benchmarks.fillers import GALLERY
+from benchmarks.people import CORES, Shot
+from benchmarks.sites import capture
+from facemetry.errors import NoFace
+from facemetry.experts.embedding import Embedding
+from facemetry.gallery import Gallery
+from facemetry.lab.parallel import run_all
+from facemetry.matching import rank_subjects
+from facemetry.sample import Templates
+from facemetry.store.index import Index
+from facemetry.store.settings import Settings
+from facemetry.store.site import Store
+
+CONDITIONS = ("neutral", "expression", "yaw30", "consumer", "occluded")
+_CHUNK = 50
+
+
+def rightly_ranked(data_dir: Path, probes: list[Shot]) -> list[tuple[str, Templates]]:
+    """The person and the search vector of each probe that fusion gets right in the site's gallery."""
+    judged = run_all(partial(_judge, data_dir), probes, CORES, "Ranking")
+    return [(probe.person, vector) for probe, vector in zip(probes, judged, strict=True) if vector]
+
+
+def held(gallery: Gallery, probes: list[tuple[str, Templates]]) -> int:
+    return sum(
+        any(subject == person for _, subject in gallery.shortlist(vector)) for person, vector in probes
+    )
+
+
+@cache
+def _gallery(data_dir: Path) -> Gallery:
+    settings = Settings(data_dir=data_dir, database_url=None, redis_url=None, encryption_key=None, model=None)
+    return Index(Store(settings, prepare=False)).gallery(GALLERY).gallery
+
+
+def _judge(data_dir: Path, probe: Shot) -> Templates | None:
+    """Only someone missing from the shortlist needs the whole gallery, and only until they are beaten."""
+    gallery = _gallery(data_dir)
+    try:
+        templates = capture(probe, gallery.model).templates
+    except NoFace:
+        return None
+    rivals = gallery.shortlist(templates)
+    own = gallery.shortlist(templates, only=probe.person)
+    if own[0] not in rivals:
+        rivals += gallery.entries()
+    rivals = [entry for entry in rivals if entry not in own]
+    for start in range(0, len(rivals), _CHUNK):
+        if (
+            rank_subjects(templates, own + rivals[start : start + _CHUNK], gallery, 1)[0].subject_id
+            != probe.person
+        ):
+            return None
+    return {Embedding.name: templates[Embedding.name]}

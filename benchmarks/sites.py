@@ -1,0 +1,44 @@
+"""Real services on temporary folders, enrolled through `facemetry import`."""
+
+import json
+import shutil
+import signal
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks.people import Shot, write_manifest
+from facemetry import pipeline
+from facemetry.model import Model
+from facemetry.sample import Sample
+from facemetry.scans import read_scan
+from tests.support.sites import Site
+
+
+def new_site(stack: ExitStack, folder: Path, copy_of: Site | None = None) -> Site:
+    """A site that is not yet running. It uses the shipped model."""
+    folder.mkdir()
+    site = Site(folder, admin_key="benchmark-admin-key-0123456789ab", log_level="warning")
+    stack.callback(site.close)
+    if copy_of:
+        shutil.copytree(copy_of.settings["data_dir"], site.settings["data_dir"])
+    return site
+
+
+def stop(site: Site) -> None:
+    site.api.send_signal(signal.SIGTERM)
+    site.api.wait(60)
+    site.kill()
+
+
+def import_shots(site: Site, listed: list[Shot]) -> tuple[set[str], float]:
+    """Who was enrolled, and the seconds that the whole command took."""
+    start = time.perf_counter()
+    result = site.run("import", write_manifest(site.folder / "import.csv", listed), "--json")
+    taken = time.perf_counter() - start
+    assert result.stdout, result.stderr
+    return {each["person"] for each in json.loads(result.stdout) if each["status"] == "enrolled"}, taken
+
+
+def capture(shot: Shot, model: Model) -> Sample:
+    return pipeline.capture(read_scan(shot.path.read_bytes()), model)
