@@ -5,6 +5,7 @@ while the site may serve again; it can be interrupted and run again.
 """
 
 import os
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from facemetry.store.tables import keyring, subjects
 from facemetry.store.vault import HASH_KEY, Vault, next_key_id, open_keyring, wrap
 
 _BATCH = 50
+_LEAVING_S = 2  # PostgreSQL lists a client for a moment after it has gone
 _OTHER_CLIENTS = text(
     "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND usename = current_user "
     "AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
@@ -28,15 +30,18 @@ _OTHER_CLIENTS = text(
 
 def require_stopped(settings: Settings) -> None:
     """A process that missed the change could read nothing new. `Store.write` stops it from writing."""
+    deadline = time.monotonic() + _LEAVING_S
+    while _is_in_use(settings):
+        if time.monotonic() > deadline:
+            raise InvalidRequest("The database is in use. Stop every `facemetry serve` and `worker` first.")
+        time.sleep(0.2)
+
+
+def _is_in_use(settings: Settings) -> bool:
     with closing(Database(settings)) as database, database.connect() as connection:
-        others = connection.scalar(
-            text("SELECT 0 FROM sqlite_master") if database.is_sqlite else _OTHER_CLIENTS
-        )
-    # The last connection to leave an SQLite database deletes its log.
-    if others or (database.is_sqlite and Path(f"{database.url.database}-wal").exists()):
-        raise InvalidRequest(
-            "The database is in use. Stop every `facemetry serve` and `facemetry worker` first."
-        )
+        if not database.is_sqlite:
+            return bool(connection.scalar(_OTHER_CLIENTS))
+    return Path(f"{database.url.database}-wal").exists()  # the last connection to leave deletes it
 
 
 def switch_key(store: Store, new_site_key: bytes) -> None:
