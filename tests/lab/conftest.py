@@ -1,5 +1,7 @@
 import pytest
+from typer.testing import CliRunner
 
+from app.cli import cli
 from facemetry.lab.simulation import Simulator
 
 
@@ -11,3 +13,15 @@ def face_model(test_data):
 @pytest.fixture(scope="session")
 def shifted(face_model):
     return Simulator(face_model, "shifted")
+
+
+@pytest.fixture(scope="session")
+def facemetry():
+    """Runs the command line in this process and gives what it printed. Refusals are raised."""
+
+    def run(*arguments):
+        result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    return run

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from facemetry.arrays import Array
-from facemetry.errors import LowQuality
+from facemetry.errors import InvalidRequest, LowQuality
 from facemetry.experts.base import Expert
 from facemetry.gallery import Gallery
 from facemetry.lab.evaluation.protocol import Protocol
@@ -38,17 +38,21 @@ class Bench:
 
     @property
     def model(self) -> Model:
-        return _load(self.model_path, self.cache, self.experts)
+        return _load(self.model_path, self._model_id, self.experts)
 
     @property
     def model_with_baselines(self) -> Model:
-        return _load(self.model_path, self.cache, self.experts + self.baselines)
+        return _load(self.model_path, self._model_id, self.experts + self.baselines)
+
+    @cached_property
+    def _model_id(self) -> str:
+        return model_id(self.model_path)
 
     @cached_property
     def cache(self) -> Path:
         """Another model, or an edit to an added expert, starts afresh."""
         added = [(e.name, Path(inspect.getfile(e)).read_bytes()) for e in self.experts + self.baselines]
-        return self.folder / "cache" / digest(model_id(self.model_path), added)
+        return self.folder / "cache" / digest(self._model_id, added)
 
     def enrol(self, references: Sequence[Shot]) -> None:
         (self.cache / "templates").mkdir(parents=True, exist_ok=True)
@@ -141,8 +145,10 @@ def _write(path: Path, data: bytes) -> None:
 
 
 @lru_cache(4)
-def _load(path: Path | None, _cache: Path, experts: tuple[type[Expert], ...]) -> Model:
+def _load(path: Path | None, expected_id: str, experts: tuple[type[Expert], ...]) -> Model:
     model = load_model(path)
+    if model.id != expected_id:
+        raise InvalidRequest("The model file changed during the run. Start it again.")
     model = model.with_experts(*(expert(model.generic) for expert in experts))
     warm_up(model)
     return model

@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pytest
+
+from facemetry.errors import InvalidRequest
+from facemetry.lab.dataset import load_dataset
+
+
+def test_simulated_files_are_the_scans_in_memory(facemetry, face_model, shifted, tmp_path):
+    options = [
+        "--face-model",
+        face_model,
+        "--population",
+        "shifted",
+        "--people",
+        2,
+        "--first",
+        7,
+        "--workers",
+        1,
+    ]
+    facemetry("simulate", tmp_path, *options, "--conditions", "reference,hand,hand")
+
+    records, last = load_dataset(tmp_path), shifted.scan(8, "hand", 1)
+    assert [(r.person[-1], r.role) for r in records[2:4]] == [("7", "probe"), ("8", "reference")]
+    assert (records[-1].occlusion, records[-1].split) == ("hand", "test")
+    assert np.array_equal(records[-1].read().points, last.points)
+    assert records[-1].landmarks == pytest.approx(last.landmarks, abs=0.01)
+    with pytest.raises(InvalidRequest, match="is not empty"):
+        facemetry("simulate", tmp_path, *options)
+
+
+def test_a_trained_model_knows_others_and_refuses_to_be_tested_on_its_own_people(
+    facemetry, face_model, tmp_path
+):
+    scans, model = tmp_path / "scans", tmp_path / "model.safetensors"
+    expert, quick = ["--expert", "examples.custom_expert:Profile"], ["--workers", 1]
+    facemetry(
+        "simulate",
+        scans,
+        "--face-model",
+        face_model,
+        "--people",
+        30,
+        "--conditions",
+        "reference,acted",
+        *quick,
+    )
+    facemetry("train", scans, "-o", model, *expert, *quick)
+
+    evaluate = [
+        "evaluate",
+        "--face-model",
+        face_model,
+        "--model",
+        model,
+        "-o",
+        tmp_path / "out",
+        *expert,
+        *quick,
+    ]
+    summary = json.loads(facemetry(*evaluate, "--people", 6, "--conditions", "neutral", "--json"))
+    assert summary["served"]["neutral"]["rank1"]["fused"]["count"] >= 4
+    with pytest.raises(InvalidRequest, match="trained on 2 of these people, such as training-00028"):
+        facemetry(*evaluate, "--population", "training", "--first", 28)
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("split\na.ply,ada,train\na.ply,ada,test", "such as ada, would be both trained and tested on"),
+        ("split\na.ply,ada,validation", "has the split 'validation'"),
+        ("role\nmissing.ply,ada,probe", "missing.ply, which is not there"),
+        ("landmarks\na.ply,ada,1 2 3", "must be 45 numbers"),
+    ],
+)
+def test_a_wrong_manifest_is_refused_with_the_cause(facemetry, tmp_path, command, rows, cause):
+    (tmp_path / "a.ply").touch()
+    (tmp_path / "manifest.csv").write_text(f"file,person,{rows}")
+    with pytest.raises(InvalidRequest, match=cause):
+        facemetry(command, tmp_path, "-o", tmp_path / "out")
