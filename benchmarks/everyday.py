@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.fillers import GALLERY, Fillers
-from benchmarks.people import TIMED, shots
+from benchmarks.people import TIMED, face_model, shots
 from benchmarks.report import machine, note, print_table, seconds
 from benchmarks.sites import capture, import_shots, new_site, stop
 from benchmarks.tour import Tour
@@ -133,10 +133,10 @@ def main() -> None:
         enrolled, _ = import_shots(source, shots(range(options.people), "reference"))
         stop(source)
         without_fillers = new_site(stack, folder / "rebuilt", source)
-        print_tours(*tour_sites(stack, folder, source, enrolled, options.small), options.small)
-        print(
-            f"One worker rebuilt {len(enrolled) / time_rebuild(without_fillers):.1f} scans a second for a new model.\n"
-        )
+        small, large = tour_sites(stack, folder, source, enrolled, options.small)
+        print_tours(small, large, options.small)
+        rate = len(enrolled) / time_rebuild(without_fillers)
+        print(f"One worker rebuilt {rate:.1f} scans a second for a new model.\n")
         if options.lab:
             rows = ([f"{people:,}", *time_lab(source, people)] for people in options.lab)
             print_table(["People", "`simulate`, s", "`train`, s", "`evaluate`, s"], rows)

@@ -24,7 +24,7 @@ def time_open3d(probe: Path, reference: Path) -> tuple[float, float]:
 
     registration = open3d.pipelines.registration
     target, target_features = _reference(reference)
-    cloud = open3d.io.read_point_cloud(str(probe))
+    cloud = open3d.io.read_point_cloud(probe)
     point_to_plane = registration.TransformationEstimationPointToPlane()
 
     start = time.perf_counter()
@@ -60,15 +60,14 @@ def _reference(path: Path) -> tuple[Any, Any]:
 
     open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)
     open3d.utility.random.seed(0)
-    return _describe(open3d.io.read_point_cloud(str(path)))
+    return _describe(open3d.io.read_point_cloud(path))
 
 
 def _describe(cloud: Any) -> tuple[Any, Any]:
     import open3d
 
+    registration: Any = open3d.pipelines.registration  # its stubs lack this overload
     near = open3d.geometry.KDTreeSearchParamHybrid
     voxels = cloud.voxel_down_sample(VOXEL_MM)
     voxels.estimate_normals(near(radius=2 * VOXEL_MM, max_nn=30))
-    return voxels, open3d.pipelines.registration.compute_fpfh_feature(
-        voxels, near(radius=5 * VOXEL_MM, max_nn=100)
-    )
+    return voxels, registration.compute_fpfh_feature(voxels, near(radius=5 * VOXEL_MM, max_nn=100))

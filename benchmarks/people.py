@@ -62,4 +62,4 @@ def _exactly(points: np.ndarray, count: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     rows = np.sort(np.resize(rng.permutation(len(points)), count))
     repeated = np.diff(rows, prepend=-1) == 0
-    return points[rows] + (repeated[:, None] * rng.normal(0, 0.1, (count, 3))).astype(points.dtype)
+    return np.asarray(points[rows] + repeated[:, None] * rng.normal(0, 0.1, (count, 3)), points.dtype)

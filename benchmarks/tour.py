@@ -19,7 +19,7 @@ from tests.support.sites import Site
 _GALLERY = "/v1/galleries/{gallery}"
 _SUBJECT = _GALLERY + "/subjects/{subject_id}"
 _STREAMS = ("/stream", "/grants")
-_QUERIES = {
+_QUERIES: dict[str, list[dict[str, str | int]]] = {
     _GALLERY + "/subjects": [{"limit": 1000}, {"q": "emile"}, {"q": "nobody"}],
     _GALLERY + "/retention": [{"days": 1}],
     "/v1/events": [
@@ -137,7 +137,7 @@ class Tour:
     def _roster(self) -> Path:
         with closing(self.site.store()) as store, store.connect() as connection:
             ids = list(connection.scalars(select(tables.subjects.c.id)))
-        path = self.site.folder / "roster.csv"
+        path = Path(self.site.folder, "roster.csv")
         path.write_text(
             "id,enabled\n" + "".join(f"{id},{'no' if n < 10 else 'yes'}\n" for n, id in enumerate(ids))
         )

@@ -56,7 +56,7 @@ def import_scans(
     scans = list_scans(source)
     client = Client(connections=concurrency)
     client.call("GET", path("galleries", gallery))
-    camera = intrinsics and intrinsics.read_bytes()
+    camera = intrinsics.read_bytes() if intrinsics else None
     defaults = {"units": units, "scale": scale, "intrinsics": camera, "depth_unit_m": depth_unit_m}
     outcomes = _Import(client, gallery, defaults).run(scans, concurrency)
 

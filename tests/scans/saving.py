@@ -6,6 +6,7 @@ import io
 import json
 import struct
 from functools import partial
+from typing import Any
 
 import cv2
 import lzf
@@ -213,7 +214,7 @@ CLOUD_FORMATS = {
     "abs": frgc_abs,
     "bnt": bosphorus_bnt,
 }
-FORMATS = MESH_FORMATS | CLOUD_FORMATS
+FORMATS: dict[str, Any] = MESH_FORMATS | CLOUD_FORMATS
 
 # These take a depth image in mm, with 0 for missing.
 DEPTH_FORMATS = {
