@@ -32,7 +32,8 @@ class Confidence:
     def from_features(self, features: Floats) -> Floats:
         """(n, 7) for the (n, 7, d) `confidence_features` of many faces."""
         outputs = np.column_stack([network(features[:, r]) for r, network in enumerate(self.networks)])
-        return np.clip(outputs, 0, 1)
+        # Training sees few regions that are all but gone, so the visible share is a ceiling.
+        return np.clip(outputs, 0, features[..., len(SHAPES)])
 
 
 def primitive_shapes(depth: Floats) -> Ints:
