@@ -66,7 +66,8 @@ def restore(
         )
     if in_place not in (None, key):
         raise InvalidRequest(
-            f"The key in {key_file} is not the one in {key_source(settings)}. Give only one."
+            f"{key_source(settings)} holds another key than {key_file}. "
+            "Restore into a new data folder, and give the key in one way only."
         )
     with _database_errors():
         restored = backup.restore(file, settings, key)
@@ -76,6 +77,7 @@ def restore(
         print_json(vars(restored))
         return
     print(f"Restored {restored.subjects:,} subjects and {restored.scans:,} scans.")
+    print(f"The encryption key is in {key_source(settings)}.")
     print("People erased and API keys revoked since the backup are back: erase and revoke them again.")
     if restored.doors_shut:
         print(f"These doors are shut until then: {', '.join(restored.doors_shut)}.")
@@ -98,14 +100,21 @@ def rotate_key(data_dir: DataDir = None) -> None:
             print(f"Done: {rotation.reseal(store):,} values. Earlier backups still need the old key.")
 
 
-def _switch_variable(settings: "Settings") -> "Settings":
-    from facemetry.store.vault import decode_key, read_site_key
+def _given_key(settings: "Settings") -> bytes | None:
+    from facemetry.store.vault import decode_key, key_source, read_site_key
 
     if not os.environ.get(NEW_KEY):
-        raise InvalidRequest(f"Set {NEW_KEY}. Make one with `openssl rand -base64 32`, and save it first.")
+        return None
     key = decode_key(os.environ[NEW_KEY], NEW_KEY)
     if key == read_site_key(settings):
-        raise InvalidRequest(f"{NEW_KEY} is the same as FACEMETRY_ENCRYPTION_KEY.")
+        raise InvalidRequest(f"{NEW_KEY} is the key in {key_source(settings)} already.")
+    return key
+
+
+def _switch_variable(settings: "Settings") -> "Settings":
+    key = _given_key(settings)
+    if key is None:
+        raise InvalidRequest(f"Set {NEW_KEY}. Make one with `openssl rand -base64 32`, and save it first.")
     _switch(settings, key)
     print("Set FACEMETRY_ENCRYPTION_KEY to the new key, for every replica and worker.")
     return settings.with_key(key)
@@ -113,14 +122,13 @@ def _switch_variable(settings: "Settings") -> "Settings":
 
 def _switch_file(settings: "Settings") -> "Settings":
     """Both keys are on disk before the database changes, so that no moment of a crash loses the site."""
-    from facemetry.store.vault import decode_key, read_key_file, sync_folder, write_key_file
+    from facemetry.store.vault import read_key_file, sync_folder, write_key_file
 
     coming = settings.key_file.with_name("encryption.next.key")
     retired = settings.key_file.with_name(f"encryption.until-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.key")
     if not coming.exists():
         _open(settings).close()
-        given = os.environ.get(NEW_KEY)
-        write_key_file(coming, decode_key(given, NEW_KEY) if given else os.urandom(32))
+        write_key_file(coming, _given_key(settings) or os.urandom(32))
     _switch(settings, read_key_file(coming))
     write_key_file(retired, read_key_file(settings.key_file))
     coming.replace(settings.key_file)

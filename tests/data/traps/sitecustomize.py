@@ -1,0 +1,37 @@
+"""Stops a worker in the middle of a job. Python runs this at start-up when its folder is on PYTHONPATH.
+
+The scan b"poison" hangs the first process that opens it, and crashes the others. While the file `hold` exists
+in $TRAP_FOLDER, an enrolment waits inside its transaction, half written. Each trap names its process there.
+"""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from facemetry.store import scans
+from workers.upload import Upload
+
+_FOLDER = Path(os.environ["TRAP_FOLDER"])
+_unpack, _add_templates = Upload.unpack, scans.add_templates
+
+
+def unpack(data):
+    upload = _unpack(data)
+    if upload.scans == [b"poison"]:
+        first = not any(_FOLDER.glob("poisoned-*"))
+        (_FOLDER / f"poisoned-{os.getpid()}").touch()
+        time.sleep(3600 if first else 0)
+        os.kill(os.getpid(), signal.SIGKILL)
+    return upload
+
+
+def add_templates(*arguments, **options):
+    if (_FOLDER / "hold").exists():
+        (_FOLDER / f"held-{os.getpid()}").touch()
+    while (_FOLDER / "hold").exists():
+        time.sleep(0.02)
+    _add_templates(*arguments, **options)
+
+
+Upload.unpack, scans.add_templates = unpack, add_templates
