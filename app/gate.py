@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app import metrics, problems
 from app.auth import authenticate
 from app.service import Service
+from facemetry.errors import InvalidRequest
 from facemetry.store.tables import now
 from workers import logs
 
@@ -65,6 +66,8 @@ class Gate:
             if guarded:
                 key = state["key"] = await authenticate(self._service, headers)
                 self._service.rates.spend(key.id, key.rate_limit or self._service.settings.rate_limit)
+                if b"%2f" in scope["raw_path"].lower():  # once decoded, it would lead to another route
+                    raise InvalidRequest("An id cannot hold a slash.")
             await self._app(scope, limited_receive, labelled_send)
         except ClientDisconnect:
             status = _CLIENT_LEFT

@@ -1,6 +1,7 @@
 """Starting and stopping the API."""
 
 import ipaddress
+import signal
 import socket
 
 import uvicorn
@@ -62,7 +63,11 @@ def serve(settings: Settings, host: str, port: int) -> None:
         )
     print(*lines, sep="\n", flush=True)
     service = Service(store)
-    _Server(service).run([listener])
+    server = _Server(service)
+    # uvicorn raises a signal again once it has shut down, which would turn a clean stop into an error.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, server.handle_exit)
+    server.run([listener])
     if service.jobs.transport.failure:
         raise service.jobs.transport.failure
 

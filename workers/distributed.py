@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 import threading
 import time
@@ -18,6 +19,7 @@ from redis.retry import Retry
 
 from facemetry.errors import FacemetryError, InvalidRequest
 from facemetry.model_id import model_id
+from facemetry.store.database import OUTAGES
 from facemetry.store.errors import Unavailable
 from facemetry.store.jobs import Ticket
 from facemetry.store.settings import Settings, load_settings
@@ -191,7 +193,17 @@ def _child() -> tuple[Channel, "Runner"]:
 
 @signals.worker_process_init.connect  # type: ignore[untyped-decorator]
 def _warm_up(**_: object) -> None:
-    _child()
+    while True:
+        try:
+            _child()
+            return
+        except (Unavailable, *OUTAGES) as error:
+            log.warning("A worker waits for the database: %s", logs.first_line(error))
+            time.sleep(2)
+        except Exception as error:  # Celery would only log it, and leave a worker that can do nothing
+            log.error("The worker cannot start: %s", error, exc_info=not isinstance(error, FacemetryError))
+            os.kill(os.getppid(), signal.SIGTERM)
+            return
 
 
 @signals.setup_logging.connect  # type: ignore[untyped-decorator]

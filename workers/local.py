@@ -12,9 +12,11 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from facemetry.errors import FacemetryError
+from facemetry.store.database import OUTAGES
 from facemetry.store.errors import Unavailable
 from facemetry.store.jobs import Ticket
 from facemetry.store.settings import Settings
+from workers.logs import first_line
 from workers.process import start_runner
 from workers.transport import OnReply, Report
 
@@ -145,9 +147,15 @@ def _work(
     with suppress(EOFError, ConnectionError):  # the API is gone
         try:
             runner = start_runner(settings, lambda state: setattr(searchable, "value", state))
+        except (Unavailable, *OUTAGES) as error:
+            log.warning("A worker waits for the database: %s", first_line(error))
+            return
         except FacemetryError as error:
-            if not isinstance(error, Unavailable):
-                pipe.send(error)
+            pipe.send(error)
+            return
+        except Exception as error:
+            log.exception("A worker cannot start")
+            pipe.send(Unavailable(f"A worker cannot start: {error!r}"))
             return
         pipe.send(None)
         while True:

@@ -25,7 +25,7 @@ class Report(NamedTuple):
 class Transport(Protocol):
     """It may lose or repeat anything: the job table makes up for both. Every method may block."""
 
-    failure: FacemetryError | None  # why no worker can ever start
+    failure: FacemetryError | None  # why a worker cannot start, which stops the service
 
     def send(self, ticket: Ticket, upload: bytes | None) -> None:
         """Deliver a job unless it is already on its way, and hold its sealed upload until it is finished."""

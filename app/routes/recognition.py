@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Depends, Header, Query, Response
 from pydantic import BaseModel, Field
 
 from app.auth import Operator
@@ -13,6 +13,7 @@ from app.routes.jobs import ACCEPTED, Prefer, answer
 from app.service import Site
 from app.uploads import Sent, scan_body
 from facemetry.results import Decision, Inspection, Quality, RankBy, Reason, RegionQuality, RegionScore
+from facemetry.store import events
 from facemetry.store.errors import Forbidden
 from facemetry.store.fields import PRINTABLE
 from facemetry.store.jobs import Job, Priority
@@ -71,6 +72,11 @@ async def verify(
     return await answer(service, job, sent.pack(), prefer)
 
 
+async def _latest_event(service: Site) -> int:
+    """Read before the body, so that an erasure during the upload counts as coming after the enrolment."""
+    return await service.read(events.latest_id)
+
+
 @router.post(
     "/galleries/{gallery}/subjects/{subject_id}/scans",
     status_code=201,
@@ -81,6 +87,7 @@ async def enrol(
     gallery: GalleryId,
     subject_id: SubjectId,
     key: Operator,
+    began_after: Annotated[int, Depends(_latest_event)],
     sent: Sent,
     service: Site,
     force: Annotated[bool, Query(description="Pass the two 409 guards. For admins, and audited")] = False,
@@ -102,7 +109,7 @@ async def enrol(
         actor=key.id,
         gallery=gallery,
         subject_id=subject_id,
-        options={"force": force},
+        options={"force": force, "began_after": began_after},
         priority=Priority.BULK,
         durable=True,
     )

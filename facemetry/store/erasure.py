@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, and_, delete, insert, or_, select
 
 from facemetry.store import events, galleries, jobs, tables
 from facemetry.store.errors import NotFound
@@ -56,3 +56,11 @@ def erase_gallery(connection: Connection, gallery: str, actor: str) -> None:
     connection.execute(delete(tables.jobs).where(tables.jobs.c.gallery == gallery))
     connection.execute(delete(tables.galleries).where(tables.galleries.c.id == gallery))
     events.record(connection, "gallery.deleted", actor, gallery=gallery)
+
+
+def erased_since(connection: Connection, gallery: str, subject_id: str, event_id: int) -> bool:
+    """Whether the subject, their scans or their whole gallery were erased after an event."""
+    log = tables.events.c
+    theirs = and_(log.type.in_(["subject.erased", "consent.withdrawn"]), log.subject_id == subject_id)
+    erasures = log.gallery == gallery, or_(theirs, log.type == "gallery.deleted")
+    return bool(events.after(connection, event_id, *erasures, limit=1))

@@ -1,6 +1,6 @@
 """The service's own refusals, beside the library's."""
 
-from facemetry.errors import FacemetryError
+from facemetry.errors import FacemetryError, InvalidRequest
 
 
 class Unauthorized(FacemetryError):
@@ -43,5 +43,5 @@ class Unavailable(FacemetryError):
 
 def error_from(code: str, detail: str) -> FacemetryError:
     """The exception behind a stored or relayed `code`."""
-    kinds = {kind.code: kind for kind in FacemetryError.__subclasses__()}
-    return kinds[code](detail)
+    kinds = {kind.code: kind for kind in FacemetryError.__subclasses__() if "code" in vars(kind)}
+    return kinds.get(code, InvalidRequest)(detail)

@@ -115,5 +115,5 @@ def test_accepted_enrolments_outlive_kill_9_and_probes_go_first(new_site):
     with admin.stream("GET", "/v1/events/stream") as stream:
         site.api.send_signal(signal.SIGTERM)
         stream.read()
-    site.api.wait(30)
+    assert site.api.wait(30) == 0
     eventually(lambda: all(not each.is_running() or each.status() == "zombie" for each in family))

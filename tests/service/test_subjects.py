@@ -110,6 +110,7 @@ def test_pages_give_everyone_once_whatever_their_ids(admin, people):
         assert page["total"] == len(ids)
         seen, cursor = seen + [item["id"] for item in page["items"]], page["next"]
     assert seen == sorted(ids)
+    assert refusal(admin.get(f"{people}/ab%2Fscans")) == (422, "invalid_request")
     assert refusal(admin.get(people, params={"limit": 1001})) == (422, "invalid_request")
     assert refusal(admin.get(people, params={"cursor": "ada"})) == (422, "invalid_request")
 

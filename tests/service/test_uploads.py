@@ -96,6 +96,7 @@ def test_intrinsics_come_as_text_or_as_a_file(embedded_site, test_data):
     as_text = embedded_site.admin.send_scan("/v1/inspect", frame, data={"intrinsics": camera})
     as_file = embedded_site.admin.post("/v1/inspect", files={"scan": frame, "intrinsics": camera.encode()})
 
+    assert embedded_site.admin.send_scan("/v1/inspect", frame).status_code == 422
     assert as_text.status_code == 200
     assert as_text.json() == as_file.json()
 

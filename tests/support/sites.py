@@ -114,7 +114,7 @@ class Site:
     def __init__(self, folder, mode="embedded", **settings):
         self.folder, self.mode = folder, mode
         self.settings = {"data_dir": folder / "data", "admin_key": secrets.token_hex(16), "workers": 1}
-        self.processes, self._clients, self._database = [], [], None
+        self.processes, self._clients, self._database, self.worker = [], [], None, None
         if mode == "distributed":
             self.settings |= {"redis_url": REDIS_URL, "encryption_key": encryption_key()}
             if "redis_url" not in settings:
@@ -153,6 +153,7 @@ class Site:
     def wait_for(self, route="/readyz", url=None):
         def answers():
             assert self.api.poll() is None, self.api.output
+            assert not self.worker or "cannot start" not in self.worker.output, self.worker.output
             with suppress(httpx.TransportError):
                 return self.admin.get((url or self.url) + route).status_code == 200
 

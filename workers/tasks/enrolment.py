@@ -1,11 +1,11 @@
 """Enrolling a scan."""
 
-from facemetry.sample import pack_geometry, pack_templates
 from sqlalchemy import Connection
 
 from facemetry import pipeline
-from facemetry.store import events, scans, subjects
-from facemetry.store.errors import ConsentRequired
+from facemetry.sample import pack_geometry, pack_templates
+from facemetry.store import erasure, events, scans, subjects
+from facemetry.store.errors import ConsentRequired, NotFound
 from facemetry.store.index import ModelChanged
 from facemetry.store.tables import now
 from workers.tasks.base import Done, Work
@@ -32,6 +32,8 @@ def enrol(work: Work) -> Done:
     def commit(connection: Connection) -> None:
         if work.gallery() is not live:
             raise ModelChanged
+        if erasure.erased_since(connection, gallery, subject_id, job.options["began_after"]):
+            raise NotFound(f"The subject {subject_id!r} was erased while this enrolment was on its way.")
         subject = subjects.find(connection, vault, gallery, subject_id)
         if live.require_consent and not (subject and subject.consent):
             raise ConsentRequired(
