@@ -56,6 +56,33 @@ def test_a_person_is_enrolled_identified_and_erased(console, admin, gallery):
     console.sees("Nobody in this gallery matches")
 
 
+def test_a_forced_enrolment_is_confirmed_shows_as_ambiguous_and_can_be_undone(console, admin, gallery):
+    admin.enrol(gallery, "ada", face(1)).raise_for_status()
+    admin.enrol(gallery, "bob", face(2)).raise_for_status()
+    console.open("People")
+    console.page.get_by_role("link", name="bob").click()
+    console.sees_heading("bob")
+    console.drop(ada_ply=face(1, 1))
+    console.press("Enrol anyway…")
+    console.answer("Enrol anyway")
+    scans = console.page.get_by_role("article")
+    expect(scans).to_have_count(2)
+    console.open("Identify")
+    console.drop(probe_ply=face(1, 2))
+    console.sees("More than one person matches")
+
+    console.page.get_by_role("link", name="bob").click()
+    scans.first.get_by_role("button", name="Erase scan").click()
+    console.answer("Erase")
+    expect(scans).to_have_count(1)
+    assert admin.identify(gallery, face(1, 2)).json()["subject_id"] == "ada"
+    console.press("Record consent")
+    console.answer("Record", reference="Form 12")
+    console.press("Withdraw consent")
+    console.answer("Withdraw")
+    console.sees("No scans yet")
+
+
 def test_a_depth_frame_takes_the_camera_that_is_dropped_with_it(console, model):
     x, y, z = (sample_scan(model, 1).points * [1, -1, -1]).T
     depth = np.zeros((240, 240), np.uint16)

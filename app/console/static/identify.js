@@ -69,9 +69,9 @@ async function search(id, form, name) {
   ];
 }
 
-function decision({ decision, subject_id, reasons, candidates, timings_ms }, gallery) {
+function decision({ decision, subject_id, reasons, candidates }, gallery) {
   const [best] = candidates;
-  const effort = muted(`${count(gallery.scans, "scan")} searched in ${Math.round(timings_ms.total)} ms`);
+  const effort = muted(`${count(gallery.scans, "scan")} searched`);
   const evidence = (candidate) =>
     `The estimated chance that a stranger scores as high is ${odds(candidate.false_accept_rate)}. ` +
     `A match needs ${odds(gallery.false_accept_rate, 4)} or less.`;
