@@ -28,7 +28,7 @@ def rows(path: Path, keyword: str) -> list[list[str]]:
 
 def vertices(path: Path) -> Floats:
     """(VERTICES, 3) in mm; upstream is in cm."""
-    return np.multiply(np.array(rows(path, "v")[:VERTICES], float), 10, dtype=float)
+    return np.array([[10 * float(value) for value in row] for row in rows(path, "v")[:VERTICES]])
 
 
 def triangles(path: Path) -> Ints:
