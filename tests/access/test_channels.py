@@ -16,6 +16,7 @@ from app.osdp.keyfile import save_key
 from facemetry.cards import Card
 from tests.access.entrance import ADA, BOB, CARD, STRANGER, Entrance
 from tests.access.rigs import OSDP_KEY, Broker, Panel, Pty, Subscriber
+from tests.support.faces import face
 from tests.support.sites import eventually, free_port
 
 BOBS_CARD = {"format": "H10304", "facility": 4000, "number": 77}
@@ -32,7 +33,7 @@ class Building:
             site.serve(port := free_port())
         site.start().wait_for("/healthz", url := f"http://127.0.0.1:{port}")
 
-        self.entrance = entrance = Entrance(site)
+        self.entrance = entrance = Entrance(site, false_accept_rate=0.001)
         entrance.hire("ada", ADA, card=CARD)
         entrance.hire("bob", BOB, card=BOBS_CARD)
         self.webhook = site.admin.post("/v1/webhooks", json={"url": receiver.url}).json()
@@ -65,8 +66,8 @@ class Building:
             pass
         return self.panel.next_card(), event["data"], message
 
-    def expect_unlock(self, person, card):
-        grant = self.entrance.attempt(person)
+    def expect_unlock(self, scan, card):
+        grant = self.entrance.attempt(scan)
         message = {"event_type": "granted"} | {name: value for name, value in grant.items() if name != "card"}
         assert self.next_unlocks() == (Card(**card).bits, grant, message)
 
@@ -78,7 +79,7 @@ class Building:
 def test_only_a_live_grant_unlocks(new_site, mode, tmp_path, stack, receiver):
     building = Building(new_site, mode, tmp_path, stack, receiver)
     entrance = building.entrance
-    building.expect_unlock(ADA, CARD)
+    building.expect_unlock(face(ADA, sitting=1), CARD)
 
     # Each of these would show up on a channel ahead of Bob's grant.
     assert entrance.denial(STRANGER) == ("no_match", "unknown_face")
