@@ -75,7 +75,7 @@ class VectorIndex:
     def shortlist(
         self, probe: Templates, size: int = SHORTLIST, *, only: str | None = None, without: str | None = None
     ) -> list[tuple[int, str]]:
-        """Keys and subjects of the likeliest scans, best first: `size` subjects, a few of them more than once."""
+        """Keys and subjects of the likeliest scans, best first: `size` subjects, a few more than once."""
         coarse, regional, keys, hashes = (column[: len(self._owners)] for column in self._columns)
         vector, shown = probe[Embedding.name]["vector"].astype(np.int16), probe[Embedding.name]["shown"]
         if only is not None:

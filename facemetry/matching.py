@@ -43,7 +43,7 @@ def rank_subjects(
     measures = compare(probe, references, model.experts)
     # Each further scan gives a stranger one more try, so it costs its subject that much score.
     tries = np.array([gallery.scans_of(subject) for _, subject in shortlist])
-    fused = model.fusion(measures, probe, references) - np.log(tries) / model.decision.slope
+    fused = model.fusion(measures, probe, references) - np.log(tries) / model.decision.score.slope
     best_rows: dict[str, int] = {}
     for row in np.argsort(-fused, kind="stable"):
         best_rows.setdefault(shortlist[row][1], row)

@@ -21,7 +21,7 @@ from facemetry.results import Candidate, Decision, Identification, RankBy, Reaso
 from facemetry.sample import Sample, unpack_geometry
 from facemetry.scans import Scan
 
-_DUPLICATE_RATE = 1e-6  # a wrong refusal would stop a person from enrolling at all
+_DUPLICATE_RATE = 1e-5  # a wrong refusal would stop a person from enrolling at all
 _SAME_PERSON_RATE = 0.005  # for a subject's further scans, and for the frames of one capture
 
 

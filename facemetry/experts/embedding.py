@@ -31,8 +31,10 @@ _ONE_SIDE = (
 )
 PATCHES = (*_CENTRAL, *((side * x, y, a, b) for x, y, a, b in _ONE_SIDE for side in (1, -1)))
 
-# A pair is measured three ways, each blind to a different kind of change between two scans of one person.
-VIEWS = ("clean", "expressive", "noisy")
+# Taking an expression out also takes a little identity, so a scan keeps its surface both ways.
+AS_MEASURED, NEUTRAL = LAYERS = (0, 1)
+# A pair is measured in each layer through little noise and through much: layers × noise make the views.
+VIEWS = 4
 COARSE_BYTES, PATCH_BYTES = 128, 24
 VECTOR_BYTES = COARSE_BYTES + PATCH_BYTES * len(PATCHES)
 _STEPS_A_SIGMA = 8.0  # a vector's unit is an eighth of the difference between two scans of one person
@@ -43,14 +45,14 @@ _OUTLIER_MM = 3.0
 class Patch:
     vertices: Ints  # (n,)
     search: Floats  # (n, PATCH_BYTES) for a scan's vector
-    compare: Floats  # (n, views × dimensions) for a pair's difference
+    compare: Floats  # (layers, n, noise levels × dimensions) for a pair's difference
 
 
 @dataclass(frozen=True, eq=False)
 class Projections:
     """Each whitens the differences within a person, so an honest pair's squared distance is near 1."""
 
-    nuisance: Floats  # (V, K) the main ways in which two scans of one person differ, in mm
+    nuisance: Floats  # (layers, V, K) the main ways in which two scans of one person differ, in mm
     coarse: Floats  # (V, COARSE_BYTES)
     patches: tuple[Patch, ...]
 
@@ -72,46 +74,64 @@ class Embedding(Expert):
 
     def with_vector(self, surface: Template) -> Template:
         """Adds `vector` (VECTOR_BYTES,) int8, and `shown` (patches,): the share of each that was seen."""
-        heights = surface["heights"].astype(np.float32)
+        heights = surface["heights"][NEUTRAL].astype(np.float32)
         parts = [heights[patch.vertices] @ patch.search for patch in self.projections.patches]
         vector = np.concatenate([heights @ self.projections.coarse, *parts]) * _STEPS_A_SIGMA
-        shown = surface["seen"] / np.float32(255) @ self._patch_means
+        shown = surface["seen"][NEUTRAL] / np.float32(255) @ self._patch_means
         return surface | {"vector": np.rint(vector).clip(-127, 127).astype(np.int8), "shown": shown}
 
     def compare(self, probe: Template, references: Sequence[Template]) -> Floats:
-        gaps, shared = differences([probe], references, self.projections.nuisance, self.generic)
-        projected = np.stack(
-            [gaps[:, patch.vertices] @ patch.compare for patch in self.projections.patches], 1
-        )
-        distances = (projected.reshape(len(gaps), len(PATCHES), len(VIEWS), -1) ** 2).mean(axis=3)
-        overlap = shared @ self._patch_means
-        # What was not seen adds no distance, and must not pass for agreement.
-        likeness = -np.log((distances + 0.01) / (overlap[..., None] + 0.02))
-        trust = overlap**2 + 1e-6
-        overall = sigmoid((likeness.mean(axis=2) * trust).sum(axis=1) / trust.sum(axis=1) + 1.5)
-        return np.column_stack([overall, likeness.transpose(0, 2, 1).reshape(len(gaps), -1), overlap])
+        views = []
+        for layer in LAYERS:
+            gaps, shared = differences(
+                [probe], references, layer, self.projections.nuisance[layer], self.generic
+            )
+            distances = [
+                np.square(gaps[:, patch.vertices] @ patch.compare[layer])
+                .reshape(len(gaps), 2, -1)
+                .mean(axis=2)
+                for patch in self.projections.patches
+            ]
+            overlap = shared @ self._patch_means
+            # What was not seen adds no distance, and must not pass for agreement.
+            views.append(-np.log((np.stack(distances, axis=2) + 0.01) / (overlap[:, None] + 0.02)))
+        likeness, trust = np.concatenate(views, axis=1), overlap**2 + 1e-6
+        overall = sigmoid((likeness.mean(axis=1) * trust).sum(axis=1) / trust.sum(axis=1) + 1.5)
+        return np.column_stack([overall, likeness.reshape(len(references), -1), overlap])
 
 
 def sample_surface(face: Face, generic: GenericFace) -> Template:
-    """At each generic vertex: the neutral surface's height over it (mm), and how well it was seen (0-255)."""
-    known = np.isfinite(face.neutral_depth).astype(np.float32)
-    depth = generic.at_vertices(weighted_blur(np.nan_to_num(face.neutral_depth), known, 1.1))
-    inside = generic.at_vertices(known)
-    heights = (depth - generic.heights) * np.maximum(generic.normals[:, 2], 0.3)
-    heights = np.where(inside > 0, heights, generic.smoothed(heights, inside, 9.0, 1e-3))
-    seen = np.clip(2 * generic.at_vertices(blurred(face.neutral_visible.astype(np.float32), 1.1)) - 1, 0, 1)
-    return {"heights": heights.astype(np.float16), "seen": (seen * 255).astype(np.uint8)}
+    """(layers, V) at each generic vertex: the surface's height over it (mm), and how well it was seen (0-255).
+
+    Also `ripples` (3,): the typical height of its short, middling and long waves, noise and detail alike.
+    """
+    heights, seen = [], []
+    as_measured = np.where(face.visible, face.depth, face.neutral_depth)
+    for depth, visible in ((as_measured, face.visible), (face.neutral_depth, face.neutral_visible)):
+        known = np.isfinite(depth).astype(np.float32)
+        soft = generic.at_vertices(weighted_blur(np.nan_to_num(depth), known, 1.1))
+        inside = generic.at_vertices(known)
+        over = (soft - generic.heights) * np.maximum(generic.normals[:, 2], 0.3)
+        heights.append(np.where(inside > 0, over, generic.smoothed(over, inside, 9.0, 1e-3)))
+        seen.append(np.clip(2 * generic.at_vertices(blurred(visible.astype(np.float32), 1.1)) - 1, 0, 1))
+    blurs = [generic.smoothed(heights[NEUTRAL], seen[NEUTRAL], sigma) for sigma in (2.2, 4.0, 7.0)]
+    waves = np.abs(np.diff([heights[NEUTRAL], *blurs], axis=0))[:, seen[NEUTRAL] >= seen[NEUTRAL].max() / 2]
+    return {
+        "heights": np.array(heights, np.float16),
+        "seen": (np.array(seen) * 255).astype(np.uint8),
+        "ripples": np.percentile(waves, 35, axis=1).astype(np.float32),
+    }
 
 
 def differences(
-    first: Sequence[Template], second: Sequence[Template], nuisance: Floats, generic: GenericFace
+    first: Sequence[Template], second: Sequence[Template], layer: int, nuisance: Floats, generic: GenericFace
 ) -> tuple[Floats, Floats]:
     """(pairs, V) height differences, and how far each is measured. One surface may stand against many.
 
     Where either scan saw nothing, or the two are wildly apart, the difference is filled in from around.
     """
     heights, seen = (
-        [np.stack([surface[name] for surface in side]).astype(np.float32) for side in (first, second)]
+        [np.stack([surface[name][layer] for surface in side]).astype(np.float32) for side in (first, second)]
         for name in ("heights", "seen")
     )
     gaps, both = heights[0] - heights[1], np.minimum(*seen) / 255

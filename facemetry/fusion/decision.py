@@ -1,9 +1,9 @@
 """From fused scores to the chance that a stranger's search scores as high.
 
-The chance falls exponentially with the score, from a level that is the higher of two. One is absolute: what
-strangers reached among their closest look-alikes in calibration. It alone guards small galleries, and a
-person who is the only one of their kind. The other is this search's own: what the runners-up score. It rises
-when a gallery is large, or its people are more alike than any that the model has met.
+There are two estimates, and the higher one counts. One is absolute: what strangers reached among their closest
+look-alikes in calibration. It alone guards small galleries, and a person who is the only one of their kind.
+The other is this search's own: how far strangers got ahead of their runners-up. It takes over when a gallery
+is large, or its people are more alike than any that the model has met.
 """
 
 from dataclasses import dataclass
@@ -17,17 +17,27 @@ LOOK_ALIKES = 20  # how many a stranger may have in a gallery before the runners
 
 
 @dataclass(frozen=True)
+class Tail:
+    """A chance that falls exponentially beyond `start`."""
+
+    start: float
+    slope: float
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.asarray(np.exp(-self.slope * np.maximum(values - self.start, 0)))
+
+
+@dataclass(frozen=True)
 class DecisionRule:
-    slope: float  # the fall of the chance's natural logarithm for each point of score
-    level: float  # the score at which that line says that one look-alike always matches
-    margin: float  # the same, above the runners-up, for a whole search
+    score: Tail  # of a stranger against one look-alike
+    lead: Tail  # of a search's best stranger over the runners-up
 
     def false_accept_rates(self, scores: Floats, gallery_size: int) -> Floats:
         """(n,) for the fused `scores` (n,) of a search's shortlisted subjects."""
-        # Past LOOK_ALIKES the absolute level still grows, slowly, lest a strange probe hide its rivals.
-        rivals = min(gallery_size, LOOK_ALIKES * (gallery_size / LOOK_ALIKES) ** 0.25)
-        level = np.maximum(self.level + np.log(max(rivals, 1)) / self.slope, runners_up(scores) + self.margin)
-        return np.asarray(np.exp(-self.slope * np.maximum(scores - level, 0)))
+        # Past LOOK_ALIKES the count still grows, slowly, lest a strange probe hide its rivals.
+        rivals = max(min(gallery_size, LOOK_ALIKES * (gallery_size / LOOK_ALIKES) ** 0.25), 1)
+        absolute = np.minimum(rivals * self.score(scores), 1)
+        return np.maximum(absolute, self.lead(scores - runners_up(scores)))
 
 
 def runners_up(scores: Floats) -> Floats:

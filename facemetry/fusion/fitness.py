@@ -21,7 +21,7 @@ def faults(quality: Quality, *, enrolling: bool = False) -> list[Reason]:
     found: dict[Reason, bool] = {
         "extreme_pose": turned or unseen > missing or (little_left and unseen >= quality.occlusion),
         "occluded": quality.occlusion > covered or (little_left and unseen < quality.occlusion),
-        "too_noisy": quality.noise_mm > (1.1 if enrolling else 1.5),
+        "too_noisy": quality.noise_mm > (1.3 if enrolling else 1.6),
         "too_sparse": quality.resolution_mm > (5.0 if enrolling else 6.0),
         "multiple_faces": quality.faces > 1 if enrolling else quality.crowded,
     }

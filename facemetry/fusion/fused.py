@@ -1,7 +1,7 @@
-"""Our fusion: every measure of every expert casts a bounded vote, weighed by the quality of both scans.
+"""Our fusion: every measure of every expert casts a vote, weighed by the quality of both scans.
 
-The score can only rise with a measure, and no one measure can carry it. Both hold for any input, so it
-degrades gently on faces and scanners unlike those of training.
+A vote has a floor, so a part spoilt by hair or a grimace cannot sink a match. The score can only rise with a
+measure, whatever the input, so it degrades gently on faces and scanners unlike those of training.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,9 +15,9 @@ from facemetry.experts.base import Template
 from facemetry.experts.embedding import PATCHES, VIEWS, Embedding
 from facemetry.geometry.face import Face
 from facemetry.network import Network, sigmoid
-from facemetry.results import REGIONS
 
 QUALITY = "quality"
+_FLOOR = 2.0  # standard deviations below its midpoint, where a vote stops falling
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Evidence:
 
     measures: Floats  # (n, M)
     gates: Floats  # (n, M) 0 to 1: how much of what each measure looks at both scans show
-    context: Floats  # (n, Q) the quality of the better and of the worse scan
+    context: Floats  # (n, Q) the quality of the pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,6 @@ class Fusion:
     widths: tuple[int, ...]  # how many measures of each
     mean: Floats  # (M,) and `spread` standardise the measures
     spread: Floats
-    steepness: Floats  # (M,) logarithms
     network: Network  # from the context to each measure's weight and midpoint, and a bias
 
     def __call__(
@@ -44,33 +43,39 @@ class Fusion:
         probe: Mapping[str, Template],
         references: Sequence[Mapping[str, Template]],
     ) -> Floats:
-        """(n,) log odds, on the scale of training, that each pair is one person rather than look-alikes."""
+        """(n,) log likelihood ratios: one person, against look-alikes such as those of training."""
         if missing := [name for name in self.experts if name not in measures]:
             raise InvalidRequest(f"This model was trained with the expert {missing[0]!r}. Add it to use it.")
         columns = dict(zip(self.experts, self.widths, strict=True))
         return self.votes(gather_evidence(measures, columns, probe, references))[0]
 
-    def votes(self, evidence: Evidence) -> tuple[Floats, Floats, Floats, Floats]:
-        """Scores (n,); and, for training, each (n, M): raw weights, sigmoids' arguments, and votes."""
+    def votes(self, evidence: Evidence) -> tuple[Floats, Floats, Floats]:
+        """Scores (n,); and, for training, the (n, M) votes and their slopes."""
         outputs = self.network(evidence.context)
-        raw, midpoints = np.split(outputs[:, :-1], 2, axis=1)
-        arguments = ((evidence.measures - self.mean) / self.spread - midpoints) * np.exp(self.steepness)
-        votes = evidence.gates * np.logaddexp(0, raw - 1) * (2 * sigmoid(arguments) - 1)
-        return votes.sum(axis=1) + outputs[:, -1], raw, arguments, votes
+        log_weights, midpoints = np.split(outputs[:, :-1], 2, axis=1)
+        above_floor = (evidence.measures - self.mean) / self.spread - midpoints + _FLOOR
+        weights = evidence.gates * np.exp(log_weights) * (4 / len(self.mean))
+        votes = weights * (np.logaddexp(0, above_floor) - _FLOOR)
+        return votes.sum(axis=1) + outputs[:, -1], votes, weights * sigmoid(above_floor)
 
 
 def quality_template(face: Face, confidence: Floats) -> Template:
     """What the fusion knows of one scan. Sensor figures are clipped to the range that training covers."""
     quality = face.quality
     expression = np.sqrt(np.mean((face.vertices - face.neutral_vertices) ** 2))
-    sensor = np.log([np.clip(quality.noise_mm, 0.15, 1), np.clip(quality.resolution_mm, 0.8, 2.5)])
-    state = [quality.coverage, np.sqrt(quality.occlusion), np.log(expression + 0.5)]
-    return {"values": np.concatenate([sensor, state, confidence]).astype(np.float32)}
+    spacing = np.clip(quality.resolution_mm, 0.8, 2.5)
+    return {
+        "errors": np.clip([quality.noise_mm, quality.fit_mm], 0.1, 1).astype(np.float32),
+        "trouble": np.array(
+            [np.log(spacing), np.sqrt(quality.occlusion), np.log(expression + 0.5)], np.float32
+        ),
+        "confidence": confidence.astype(np.float32),
+    }
 
 
 def confidence_of(templates: Mapping[str, Template]) -> Floats:
     """(7,) a scan's regional confidence."""
-    return templates[QUALITY]["values"][-len(REGIONS) :]
+    return templates[QUALITY]["confidence"]
 
 
 def gather_evidence(
@@ -82,9 +87,21 @@ def gather_evidence(
     """`columns` says how many measures to take from each expert beside the embedding."""
     likeness, overlap = np.split(measures[Embedding.name][:, 1:], [-len(PATCHES)], axis=1)
     others = np.column_stack([measures[name][:, :width] for name, width in columns.items()])
-    gates = np.column_stack([np.tile(overlap**2, len(VIEWS)), np.broadcast_to(overlap[:, :1], others.shape)])
-    own, theirs = probe[QUALITY]["values"], np.stack([other[QUALITY]["values"] for other in references])
-    context = np.column_stack([np.minimum(own, theirs), np.maximum(own, theirs), overlap[:, 0]])
+    gates = np.column_stack([np.tile(overlap**2, VIEWS), np.broadcast_to(overlap[:, :1], others.shape)])
+
+    def both(part: str, name: str) -> tuple[Floats, Floats]:
+        return probe[part][name], np.stack([reference[part][name] for reference in references])
+
+    # Only what the pair amounts to is told, never how alike the two qualities are: that is no sign of identity.
+    context = np.column_stack(
+        [
+            np.log(np.hypot(*both(QUALITY, "errors"))),
+            np.log(np.hypot(*both(Embedding.name, "ripples")) + 0.01),
+            np.maximum(*both(QUALITY, "trouble")),
+            np.minimum(*both(QUALITY, "confidence")),
+            overlap[:, 0],
+        ]
+    )
     return Evidence(
         *(part.astype(np.float32) for part in (np.column_stack([likeness, others]), gates, context))
     )

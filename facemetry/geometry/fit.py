@@ -37,7 +37,7 @@ class Fit:
 def fit_face(
     depth: Floats, generic: GenericFace, start: Floats | None = None, modes: Floats | None = None
 ) -> Fit:
-    """Deform the generic face, or the vertices `start` (V, 3), along its modes, or `modes`, to meet a range image."""
+    """Deform the generic face along its modes to meet a range image. `start` and `modes` stand in for them."""
     base = generic.vertices if start is None else start
     modes = generic.modes if modes is None else modes
     flat_modes = modes.reshape(base.size, modes.shape[2])

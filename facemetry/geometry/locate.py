@@ -139,9 +139,9 @@ def _try(placement: Placement, surface: _Surface, generic: GenericFace) -> _Foun
 
 
 def _likeness(depth: Floats, fit: Fit, placement: Placement, generic: GenericFace) -> float:
-    """Up to about 1: how much of a face's relief (nose, sockets, brow, lips) the scan has where the fit puts it.
+    """Up to about 1: how much of a face's relief (nose, sockets, lips) the scan has where the fit puts it.
 
-    The size of the residual alone would be a poor test: a smooth surface lies close to a face almost everywhere.
+    The residual alone would be a poor test: a smooth surface lies close to a face almost everywhere.
     """
     normals = vertex_normals(fit.vertices, generic.triangles)
     residuals, facing = measure(depth, fit.vertices, normals, fit.pose)

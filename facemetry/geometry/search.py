@@ -14,7 +14,7 @@ from facemetry.geometry.detector import ANCHORS, VOXEL_MM, find_spots
 from facemetry.geometry.generic import GenericFace
 from facemetry.geometry.grid import HEIGHT, LEFT, TOP, WIDTH
 
-# Each round: the points that a seed needs (so the quick one skips far walls), spots tried, placements refined.
+# Each round: the points that a seed needs (the quick one skips far walls), spots tried, placements refined.
 _ROUNDS = ((4, 6, 4), (1, 40, 14))
 _SPOTS_APART_MM = 11.0
 _FACE_CENTRE, _FACE_RADIUS_MM = np.array([0.0, 10.0, -20.0]), 85.0

@@ -154,7 +154,7 @@ TRAINING = Population(
     laser=_training_laser,
     consumer=_training_consumer,
     split="train",
-    plan=("reference", "second", "acted", "acted", "mixed", "mixed"),
+    plan=("reference", "second", "acted", "acted", "mixed", "mixed", "consumer"),
 )
 
 SHIFTED = Population(
@@ -204,4 +204,28 @@ MINORITY = replace(
     family=lambda _: replace(narrowed(offset=3.0, spread=0.6, scales=(10.0, 21.0)), flatness=0.8),
 )
 
-POPULATIONS = {population.name: population for population in (TRAINING, SHIFTED, MINORITY)}
+# Defined after the method was frozen: nothing has been tuned, trained or calibrated on it. Keep it so.
+HOLDOUT = replace(
+    SHIFTED,
+    name="holdout",
+    family=lambda _: replace(narrowed(offset=3.5, spread=0.6, scales=(8.0, 26.0)), size=1.03),
+    laser=lambda rng: Sensor(
+        spacing=0.95, noise=0.16, distance=rng.uniform(700, 1100), correlation=0.7, steepest=70, spikes=5e-4
+    ),
+    consumer=lambda rng: Sensor(
+        spacing=1.5,
+        noise=0.9,
+        distance=rng.uniform(320, 700),
+        correlation=1.6,
+        blur=1.7,
+        quantum=1.0,
+        warp=0.45,
+        spikes=2e-4,
+        dropouts=0.5,
+        baseline=-50,
+        room=0.5,
+        view=(280, 330),
+    ),
+)
+
+POPULATIONS = {population.name: population for population in (TRAINING, SHIFTED, MINORITY, HOLDOUT)}

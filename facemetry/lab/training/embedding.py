@@ -11,20 +11,21 @@ from scipy.spatial.distance import cdist
 from facemetry.arrays import Floats
 from facemetry.experts.base import Template
 from facemetry.experts.embedding import (
+    AS_MEASURED,
     COARSE_BYTES,
+    NEUTRAL,
     PATCH_BYTES,
     PATCHES,
-    VIEWS,
     Patch,
     Projections,
     differences,
 )
 from facemetry.geometry.generic import GenericFace
 
-_NUISANCE_MODES = 16
-_PAIR_DIMENSIONS = 40
+_NUISANCE_MODES = 12
+_FEWEST_PAIRS = 20
 _MOST_COMPONENTS = 320
-_NOISY_MM = 0.3
+_NOISY_MM = 0.33
 
 
 @dataclass(frozen=True)
@@ -38,33 +39,17 @@ class Surface:
 def learn_projections(people: Sequence[Sequence[Surface]], generic: GenericFace, seed: int) -> Projections:
     """Each person is their clean neutral scan, then their others."""
     pairs = [(scans[0], other) for scans in people for other in scans[1:]]
-    first, second = ([pair[side].template for pair in pairs] for side in (0, 1))
-    raw = _heights(first) - _heights(second)
-    plain = np.array([not other.occluded for _, other in pairs])
-    _, sizes, directions = svds(raw[plain].clip(-6, 6), k=min(_NUISANCE_MODES, plain.sum() - 1), rng=seed)
-    nuisance = np.ascontiguousarray(directions.T * sizes / np.sqrt(plain.sum()), np.float32)
-    filled = np.concatenate(
-        [
-            differences(first[i : i + 64], second[i : i + 64], nuisance, generic)[0]
-            for i in range(0, len(pairs), 64)
-        ]
-    )
-    expressive = np.array([other.expressive for _, other in pairs])
-    noisy = np.array([max(a.noise_mm, b.noise_mm) > _NOISY_MM for a, b in pairs])
-    chosen = {
-        "clean": plain & ~expressive & ~noisy,
-        "expressive": plain & expressive,
-        "noisy": noisy & ~expressive,
-    }
-
+    resting = [pair for pair in pairs if not pair[1].expressive]
+    acting = [pair for pair in pairs if pair[1].expressive]
     floor = _unforeseen(generic)
-    anything = _covariance(filled, generic)
-    within = [
-        (_covariance(filled[chosen[view]], generic) if chosen[view].sum() > 20 else anything) + floor
-        for view in VIEWS
-    ]
+    nuisance, within = zip(
+        _variation(resting if len(resting) > _FEWEST_PAIRS else pairs, AS_MEASURED, generic, seed),
+        _variation(acting if len(acting) > _FEWEST_PAIRS else pairs, NEUTRAL, generic, seed),
+        strict=True,
+    )
+    raw = _heights([a for a, _ in pairs], NEUTRAL) - _heights([b for _, b in pairs], NEUTRAL)
     searching = _covariance(raw.clip(-6, 6), generic) + floor
-    references = _heights([scans[0].template for scans in people])
+    references = _heights([scans[0] for scans in people], AS_MEASURED)
     # Real people differ in ways that no training set shows, so every smooth shape counts a little.
     between = _covariance(references - references.mean(axis=0), generic) + 4 * floor
 
@@ -75,16 +60,43 @@ def learn_projections(people: Sequence[Sequence[Surface]], generic: GenericFace,
         )
         block = np.ix_(inside, inside)
         basis = _components(between[block])
-        views = [_discriminants(between[block], view[block], basis, _PAIR_DIMENSIONS) for view in within]
+        dimensions = int(np.clip(len(inside) // 8, 28, 80))
+        views = [
+            np.column_stack(
+                [
+                    _discriminants(between[block], level[block] + floor[block], basis, dimensions)
+                    for level in layer
+                ]
+            )
+            for layer in within
+        ]
         search = _discriminants(between[block], searching[block], basis, PATCH_BYTES)
-        patches.append(Patch(inside, search, np.column_stack(views)))
-    return Projections(
-        nuisance, _discriminants(between, searching, _components(between), COARSE_BYTES), tuple(patches)
+        patches.append(Patch(inside, search, np.stack(views)))
+    coarse = _discriminants(between, searching, _components(between), COARSE_BYTES)
+    return Projections(np.stack(nuisance), coarse, tuple(patches))
+
+
+def _variation(
+    pairs: Sequence[tuple[Surface, Surface]], layer: int, generic: GenericFace, seed: int
+) -> tuple[Floats, list[Floats]]:
+    """How two scans of one person differ: the main modes (V, K), and (V, V) through little and much noise."""
+    first, second = zip(*pairs, strict=True)
+    plain = np.array([not other.occluded for other in second])
+    raw = (_heights(first, layer) - _heights(second, layer)).clip(-6, 6) * plain[:, None]
+    _, sizes, directions = svds(raw, k=_NUISANCE_MODES, rng=seed)
+    nuisance = np.ascontiguousarray(directions.T * sizes / np.sqrt(len(pairs)), np.float32)
+    ours, theirs = ([surface.template for surface in side] for side in (first, second))
+    batches = [np.s_[start : start + 64] for start in range(0, len(pairs), 64)]
+    filled = np.concatenate([differences(ours[b], theirs[b], layer, nuisance, generic)[0] for b in batches])
+    noisy = np.array([max(a.noise_mm, b.noise_mm) > _NOISY_MM for a, b in pairs])
+    levels = (
+        filled[chosen] if chosen.sum() > _FEWEST_PAIRS else filled for chosen in (plain & ~noisy, noisy)
     )
+    return nuisance, [_covariance(rows, generic) for rows in levels]
 
 
-def _heights(templates: Sequence[Template]) -> Floats:
-    return np.stack([template["heights"] for template in templates]).astype(np.float32)
+def _heights(surfaces: Sequence[Surface], layer: int) -> Floats:
+    return np.stack([surface.template["heights"][layer] for surface in surfaces]).astype(np.float32)
 
 
 def _covariance(rows: Floats, generic: GenericFace) -> Floats:
@@ -107,7 +119,7 @@ def _components(covariance: Floats) -> Floats:
 
 
 def _discriminants(between: Floats, within: Floats, basis: Floats, count: int) -> Floats:
-    """(n, count) directions in `basis` that best tell people apart, scaled as in a Gaussian likelihood ratio."""
+    """(n, count) directions in `basis` that best tell people apart, scaled as in a likelihood ratio."""
     ratios, directions = eigh(basis.T @ between @ basis, basis.T @ within @ basis)
     ratios, directions = ratios[::-1][:count], directions[:, ::-1][:, :count]
     return np.ascontiguousarray(basis @ directions * np.sqrt(ratios / (1 + ratios)), np.float32)

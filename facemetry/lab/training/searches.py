@@ -26,7 +26,7 @@ class Shot:
 
 @dataclass(frozen=True)
 class Search:
-    """A probe against its shortlist of other people and, last, its own person if it has another scan there."""
+    """A probe against its shortlist of other people and, last, its own person if enrolled by another scan."""
 
     probe: Templates
     references: list[Templates]
@@ -46,7 +46,7 @@ def shots(
 
 
 def run_searches(people: Sequence[Sequence[Shot]], experts: Mapping[str, Expert], seed: int) -> list[Search]:
-    """Every scan searches two galleries: everyone's clean neutral scan, and any other that could be enrolled."""
+    """Every scan searches two galleries: everyone's clean neutral scan, and any other fit to enrol."""
     rng = np.random.default_rng(seed)
     clean = [scans[0] for scans in people]
     varied = [

@@ -1,0 +1,42 @@
+"""Properties of the fusion and the decision that must hold for any input."""
+
+import numpy as np
+import pytest
+
+from facemetry.fusion.fused import Evidence
+from facemetry.lab.training.fusion import fit_decision
+
+
+def test_the_fused_score_never_falls_when_a_measure_rises(model):
+    fusion, rng = model.fusion, np.random.default_rng(0)
+    measures = rng.normal(fusion.mean, 3 * fusion.spread, (500, len(fusion.mean)))
+    context = rng.normal(fusion.network.mean, 4 * fusion.network.spread, (500, len(fusion.network.mean)))
+    gates = rng.random(measures.shape)
+    before, after = (
+        fusion.votes(Evidence(values, gates, context))[0]
+        for values in (measures, measures + rng.random(measures.shape))
+    )
+    assert (after > before).all()
+
+
+def test_a_larger_gallery_or_closer_runners_up_raise_the_rate(model):
+    rule = model.decision
+    best = rule.score.start + 14 / rule.score.slope
+    far_behind, close_behind = (
+        np.array([best, *[others] * 9]) for others in (best - 1e3, best - rule.lead.start - 1)
+    )
+    by_size = [rule.false_accept_rates(far_behind, size)[0] for size in (1, 10, 1000, 10**6)]
+    assert np.all(np.diff(by_size) > 0)
+    assert rule.false_accept_rates(close_behind, 1000)[0] > 100 * by_size[2]
+
+
+@pytest.mark.parametrize(("shift", "size"), [(0, 1), (0, 400), (15, 400), (15, 3000)])
+def test_the_promise_holds_for_people_more_alike_than_those_of_calibration(shift, size):
+    rng = np.random.default_rng(0)
+
+    def searches(count, size, shift):
+        return np.sort(rng.normal(shift, 5, (count, size)))[:, -10:]
+
+    rule = fit_decision(searches(3000, 400, 0), 400)
+    rates = [rule.false_accept_rates(scores, size).min() for scores in searches(3000, size, shift)]
+    assert np.mean(np.array(rates) <= 0.01) <= 0.01
