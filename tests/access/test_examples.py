@@ -70,7 +70,7 @@ def test_the_walk_through_opens_a_door(new_site, stack, tmp_path):
     run(export, *setup)
     eventually(lambda: connect(hook_port))
     assert re.findall(r'"outcome":"(\w+)"', run(attempts)) == ["denied", "granted"]
-    eventually(lambda: shows("Unlocking front for ada"))
+    eventually(lambda: shows("Unlocking front for grace"))
 
     run(reader)
     eventually(lambda: shows("Listening to the grants"))
