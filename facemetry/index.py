@@ -20,7 +20,7 @@ class VectorIndex:
     def __init__(self) -> None:
         self._owners: list[str] = []
         self._scans: Counter[str] = Counter()
-        self._columns = [
+        self._columns: list[Ints] = [
             np.empty((0, COARSE_BYTES), np.int8),
             np.empty((0, VECTOR_BYTES - COARSE_BYTES), np.int8),
             np.empty(0, np.int64),  # scan keys
@@ -45,7 +45,8 @@ class VectorIndex:
         """`embeddings` are the scans' `Sample.embedding`, end to end."""
         vectors = np.frombuffer(embeddings, np.int8).reshape(len(scan_keys), VECTOR_BYTES)
         start, end = len(self._owners), len(self._owners) + len(scan_keys)
-        new = (*np.split(vectors, [COARSE_BYTES], axis=1), scan_keys, [hash(name) for name in subject_ids])
+        hashes = np.fromiter(map(hash, subject_ids), np.int64, len(scan_keys))
+        new = (*np.split(vectors, [COARSE_BYTES], axis=1), np.asarray(scan_keys), hashes)
         for index, (column, values) in enumerate(zip(self._columns, new, strict=True)):
             if end > len(column):
                 self._columns[index] = np.empty(

@@ -101,7 +101,7 @@ class Embedding(Expert):
 
 
 def sample_surface(face: Face, generic: GenericFace) -> Template:
-    """(layers, V) at each generic vertex: the surface's height over it (mm), and how well it was seen (0-255).
+    """(layers, V) at each vertex: the surface's height over it (mm), and how well it was seen (0-255).
 
     Also `ripples` (3,): the typical height of its short, middling and long waves, noise and detail alike.
     """

@@ -1,9 +1,9 @@
 """From fused scores to the chance that a stranger's search scores as high.
 
-There are two estimates, and the higher one counts. One is absolute: what strangers reached among their closest
-look-alikes in calibration. It alone guards small galleries, and a person who is the only one of their kind.
-The other is this search's own: how far strangers got ahead of their runners-up. It takes over when a gallery
-is large, or its people are more alike than any that the model has met.
+Of two estimates the higher counts. One is absolute: what strangers reached among their closest look-alikes
+in calibration. It alone guards small galleries, and a person who is the only one of their kind. The other is
+relative: how far strangers got ahead of their runners-up. It takes over when a gallery is large, or its
+people are more alike than any that the model has met.
 """
 
 from dataclasses import dataclass

@@ -92,7 +92,7 @@ def gather_evidence(
     def both(part: str, name: str) -> tuple[Floats, Floats]:
         return probe[part][name], np.stack([reference[part][name] for reference in references])
 
-    # Only what the pair amounts to is told, never how alike the two qualities are: that is no sign of identity.
+    # Only what the pair amounts to, never how alike the two qualities are: that is no sign of identity.
     context = np.column_stack(
         [
             np.log(np.hypot(*both(QUALITY, "errors"))),

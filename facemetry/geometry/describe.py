@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from facemetry.arrays import Floats
+from facemetry.arrays import Bools, Floats
 from facemetry.geometry.face import Face
 from facemetry.geometry.fit import Fit, measure, skin_weights
 from facemetry.geometry.generic import GenericFace
@@ -78,7 +78,7 @@ def _noise(
 
 def _without_expression(
     depth: Floats, neutral: Floats, expression: Floats, generic: GenericFace
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Bools]:
     """Carry each measured pixel back to where its skin lies at rest, and fill the gaps from the fit."""
     fitted, dx, dy, dz = rasterise(neutral, generic.triangles, np.column_stack([neutral[:, 2], expression]))
     source = np.stack([PIXEL_X + dx, PIXEL_Y + dy], axis=-1)

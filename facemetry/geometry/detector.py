@@ -91,8 +91,8 @@ def _standing(
     if n < 40:
         return 0.0, 0.0, 0.0, 1.0
     u, v, w = float(mx / n), float(my / n), float(mz / n)
-    a, b, c = xx / n - u * u + 0.1, yy / n - v * v + 0.1, zz / n - w * w + 0.1
-    d, e, f = xy / n - u * v, xz / n - u * w, yz / n - v * w
+    a, b, c = float(xx / n - u * u + 0.1), float(yy / n - v * v + 0.1), float(zz / n - w * w + 0.1)
+    d, e, f = float(xy / n - u * v), float(xz / n - u * w), float(yz / n - v * w)
     ax, ay, az = -u, -v, -w
     for _ in range(4):  # inverse iteration by the adjugate; it keeps to the seed's side
         ax, ay, az = (

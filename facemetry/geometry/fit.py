@@ -37,7 +37,7 @@ class Fit:
 def fit_face(
     depth: Floats, generic: GenericFace, start: Floats | None = None, modes: Floats | None = None
 ) -> Fit:
-    """Deform the generic face along its modes to meet a range image. `start` and `modes` stand in for them."""
+    """Deform the generic face along its modes to meet a range image. `start` and `modes` replace them."""
     base = generic.vertices if start is None else start
     modes = generic.modes if modes is None else modes
     flat_modes = modes.reshape(base.size, modes.shape[2])

@@ -117,7 +117,7 @@ class GenericFace:
         """(V,) values of a (HEIGHT, WIDTH) image."""
         return image[LATTICE][self.outline]
 
-    def as_picture(self, values: Floats) -> Floats:
+    def as_picture(self, values: Floats | Bools) -> Floats:
         """Per-vertex `values` (V, ...) laid out on the lattice, with zero beyond the outline."""
         picture = np.zeros(self.outline.shape + values.shape[1:], np.float32)
         picture[self.outline] = values

@@ -43,7 +43,7 @@ class _Surface:
         """`points`, which stand for the scan's own, and more of them on its larger triangles."""
         if self.scan.triangles is None:
             return points
-        triangles = np.require(self.scan.triangles, np.int32, "CW")
+        triangles = np.require(self.scan.triangles, np.int32, ("C", "W"))
         return np.concatenate([points, triangle_samples(points, triangles, spacing)])
 
     def around(self, to_face: Floats) -> Floats:

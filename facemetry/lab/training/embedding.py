@@ -42,11 +42,10 @@ def learn_projections(people: Sequence[Sequence[Surface]], generic: GenericFace,
     resting = [pair for pair in pairs if not pair[1].expressive]
     acting = [pair for pair in pairs if pair[1].expressive]
     floor = _unforeseen(generic)
-    nuisance, within = zip(
-        _variation(resting if len(resting) > _FEWEST_PAIRS else pairs, AS_MEASURED, generic, seed),
-        _variation(acting if len(acting) > _FEWEST_PAIRS else pairs, NEUTRAL, generic, seed),
-        strict=True,
-    )
+    layers = [
+        _variation(chosen if len(chosen) > _FEWEST_PAIRS else pairs, layer, generic, seed)
+        for layer, chosen in ((AS_MEASURED, resting), (NEUTRAL, acting))
+    ]
     raw = _heights([a for a, _ in pairs], NEUTRAL) - _heights([b for _, b in pairs], NEUTRAL)
     searching = _covariance(raw.clip(-6, 6), generic) + floor
     references = _heights([scans[0] for scans in people], AS_MEASURED)
@@ -68,12 +67,12 @@ def learn_projections(people: Sequence[Sequence[Surface]], generic: GenericFace,
                     for level in layer
                 ]
             )
-            for layer in within
+            for _, layer in layers
         ]
         search = _discriminants(between[block], searching[block], basis, PATCH_BYTES)
         patches.append(Patch(inside, search, np.stack(views)))
     coarse = _discriminants(between, searching, _components(between), COARSE_BYTES)
-    return Projections(np.stack(nuisance), coarse, tuple(patches))
+    return Projections(np.stack([nuisance for nuisance, _ in layers]), coarse, tuple(patches))
 
 
 def _variation(

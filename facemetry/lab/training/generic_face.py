@@ -75,7 +75,7 @@ def _warped_depth(landmarks: Floats, record: Record) -> Floats:
 def _first_face(images: Floats, landmarks: Floats, detector: Detector) -> GenericFace:
     """The mean face, cut to an oval that stays below the hair and short of where the cheeks turn away."""
     both = np.concatenate([images, images[:, :, ::-1]])
-    depth = np.ma.median(np.ma.masked_invalid(both), axis=0).filled(-80.0)
+    depth = np.ma.median(np.ma.masked_invalid(both), axis=0).filled(-80.0)  # type: ignore[no-untyped-call]
     x, y = PIXEL_X[LATTICE], PIXEL_Y[LATTICE]
     oval = np.abs(x / 64) ** 2.7 + np.abs((y - 7) / 75) ** 2.7 < 1
     gentle = (np.hypot(*np.gradient(depth, 3.0)) < 2.0) | (np.hypot(x, y - 10) < 48)
