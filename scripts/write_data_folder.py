@@ -44,7 +44,9 @@ def fill(site: Site) -> dict[str, object]:
         admin.put(f"{GALLERY}/subjects/{name}", json=details).raise_for_status()
         admin.enrol("default", name, face(person), headers={"Idempotency-Key": name}).raise_for_status()
     admin.delete(f"{GALLERY}/subjects/erased").raise_for_status()
-    admin.put("/v1/doors/front", json={"groups": ["staff"]}).raise_for_status()
+    lenient = {"false_accept_rate": 0.01}  # the test is of storage, not of a later model's accuracy
+    admin.put(GALLERY, json=lenient).raise_for_status()
+    admin.put("/v1/doors/front", json={"groups": ["staff"]} | lenient).raise_for_status()
     admin.post("/v1/webhooks", json={"url": site.url, "doors": ["unused"]}).raise_for_status()
     device = site.client_as("device", doors=["front"])
     routes = [f"{GALLERY}/subjects", f"{GALLERY}/subjects/ada/scans", "/v1/doors", "/v1/webhooks", "/v1/keys"]
