@@ -103,7 +103,6 @@ def _await_readiness(client: Client) -> None:
 def _write_samples(folder: Path) -> Path:
     from facemetry.lab.samples import sample_scan
     from facemetry.model import load_model
-
     from facemetry.scans import write_ply
 
     sittings = {name: (number, 0) for number, name in enumerate((*_PEOPLE, "stranger"))}

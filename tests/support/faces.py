@@ -14,7 +14,6 @@ def shipped_model():
 def face(person, sitting=0):
     """A PLY file of one sitting of the person with this number."""
     from facemetry.lab.samples import sample_scan
-
     from facemetry.scans import write_ply
 
     return write_ply(sample_scan(shipped_model(), person, sitting))

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from facemetry.model import Model
-from facemetry.sample import Sample
 from sqlalchemy import Connection
 
 from facemetry import pipeline
+from facemetry.model import Model
+from facemetry.sample import Sample
 from facemetry.scans import read_scan
 from facemetry.store.index import Index, LiveGallery
 from facemetry.store.jobs import Job

@@ -4,10 +4,9 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from facemetry.sample import Sample
-
 from facemetry import pipeline
 from facemetry.results import Identification
+from facemetry.sample import Sample
 from facemetry.store import subjects
 from facemetry.store.errors import NotFound
 from workers.tasks.base import Done, Work
