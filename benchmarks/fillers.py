@@ -12,6 +12,7 @@ import numpy as np
 from sqlalchemy import Connection, Table, func, insert, select
 
 from facemetry.gallery import Gallery
+from facemetry.index import SHORTLIST
 from facemetry.sample import Templates
 from facemetry.store import tables
 from facemetry.store.index import Index
@@ -75,7 +76,9 @@ class Fillers:
 
     def lend_templates(self, probes: Iterable[Templates], *, not_from: set[str]) -> None:
         """Gives templates to each filler on these probes' shortlists, so that every expert runs on it."""
-        wanted = {key for probe in probes for key, _ in self.gallery.shortlist(probe)} - self._with_templates
+        # Twice the shortlist, since a worker's rounding may swap two near ties.
+        likely = {key for probe in probes for key, _ in self.gallery.shortlist(probe, 2 * SHORTLIST)}
+        wanted = likely - self._with_templates
         self._with_templates |= wanted
         lenders = cycle(key for person, key in self._real.items() if person not in not_from)
         vault, table = self._store.vault, tables.templates

@@ -82,9 +82,7 @@ class VectorIndex:
         if only is not None:
             rows = np.flatnonzero(hashes == hash(only))
         elif len(keys) > _SECOND_PASS:
-            rows = np.argpartition(coarse_distances(coarse, vector[:COARSE_BYTES]), _SECOND_PASS)[
-                :_SECOND_PASS
-            ]
+            rows = _nearest(coarse_distances(coarse, vector[:COARSE_BYTES]))
         else:
             rows = np.arange(len(keys))
         distances = _regional_distances(regional, rows, vector[COARSE_BYTES:], shown**3)
@@ -100,6 +98,17 @@ class VectorIndex:
                 subjects.add(owner)
                 chosen.append((int(keys[row]), owner))
         return chosen
+
+
+def _nearest(distances: Ints) -> Ints:
+    """The rows of the `_SECOND_PASS` lowest distances. A sample's bound spares partitioning them all."""
+    sample = np.sort(distances[:: len(distances) // _SECOND_PASS])
+    rows = np.flatnonzero(
+        distances <= sample[min(4 * len(sample) * _SECOND_PASS // len(distances), len(sample) - 1)]
+    )
+    if len(rows) <= _SECOND_PASS:
+        rows = np.arange(len(distances))
+    return np.sort(rows[np.argpartition(distances[rows], _SECOND_PASS)[:_SECOND_PASS]])
 
 
 @kernel

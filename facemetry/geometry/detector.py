@@ -47,6 +47,7 @@ def _spin(seeds: Floats, seed_keys: Ints, cloud: Floats, keys: Ints) -> tuple[Fl
     places, axes = np.empty((len(seeds), 3), np.float32), np.empty((len(seeds), 3), np.float32)
     images = np.zeros((len(seeds), _RINGS * _LEVELS), np.float32)
     around = np.empty((3, 27 * 8**3), np.float32)  # a cell is less than 8 voxels wide
+    squares, inside = np.empty(around.shape[1], np.float32), np.empty(around.shape[1], np.uint32)
     size = found = 0
     for s in range(len(seeds)):
         if s == 0 or seed_keys[s] != seed_keys[s - 1]:
@@ -61,15 +62,19 @@ def _spin(seeds: Floats, seed_keys: Ints, cloud: Floats, keys: Ints) -> tuple[Fl
         height, ax, ay, az = _standing(around, size, sx, sy, sz)
         if height < _FLAT_MM:
             continue
-        for i in range(size):
+        for i in range(size):  # apart from the counting, so that it vectorises
             x, y, z = around[0, i] - sx, around[1, i] - sy, around[2, i] - sz
-            squared = x * x + y * y + z * z
-            if squared < _RADIUS_MM**2:
-                along = x * ax + y * ay + z * az
-                ring = min(int(np.sqrt(max(squared - along * along, 0)) * _RINGS / _RADIUS_MM), _RINGS - 1)
-                level = min(max((along - _LOWEST_MM) / _LEVEL_MM, 0), _LEVELS - 1.001)
-                images[found, ring * _LEVELS + int(level)] += 1 - (level - int(level))
-                images[found, ring * _LEVELS + int(level) + 1] += level - int(level)
+            squares[i] = x * x + y * y + z * z
+        near = 0
+        for i in range(size):
+            inside[near] = i
+            near += squares[i] < _RADIUS_MM**2
+        for i in inside[:near]:
+            along = (around[0, i] - sx) * ax + (around[1, i] - sy) * ay + (around[2, i] - sz) * az
+            ring = min(int(np.sqrt(max(squares[i] - along * along, 0)) * _RINGS / _RADIUS_MM), _RINGS - 1)
+            level = min(max((along - _LOWEST_MM) / _LEVEL_MM, 0), _LEVELS - 1.001)
+            images[found, ring * _LEVELS + int(level)] += 1 - (level - int(level))
+            images[found, ring * _LEVELS + int(level) + 1] += level - int(level)
         places[found, 0], places[found, 1], places[found, 2] = sx, sy, sz
         axes[found, 0], axes[found, 1], axes[found, 2] = ax, ay, az
         found += 1

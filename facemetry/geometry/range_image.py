@@ -57,11 +57,12 @@ def _layer(points: Floats, expected: Floats) -> Floats:
                 for i in range(max(r - reach, 0), min(r + reach + 1, rows)):
                     for j in range(max(c - reach, 0), min(c + reach + 1, columns)):
                         if nearest[i, j] < np.inf:
-                            k = count
-                            while k > 0 and around[k - 1] > nearest[i, j]:
-                                around[k] = around[k - 1]
-                                k -= 1
-                            around[k] = nearest[i, j]
+                            value = nearest[i, j]
+                            for k in range(count):  # an insertion sort with no branch to mispredict
+                                held = around[k]
+                                around[k] = held if held < value else value
+                                value = value if held < value else held
+                            around[count] = value
                             count += 1
                 if count >= 5:
                     break
