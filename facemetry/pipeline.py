@@ -97,8 +97,10 @@ def warm_up(model: Model) -> None:
     generic = model.generic
     sample = capture(Scan(generic.vertices, generic.triangles), model)
     gallery = Gallery(model)
-    gallery.enrol("generic", sample)
-    identify(sample, gallery)
+    for person in range(SHORTLIST):
+        gallery.enrol(str(person), sample)
+    # A search of full size, so that the allocator has its memory too.
+    identify(capture(Scan(np.tile(sample.face.points, (8, 1))), model), gallery)
     coarse_distances(np.zeros((0, 0), np.int8), np.zeros(0, np.int16))
 
 
