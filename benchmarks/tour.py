@@ -61,7 +61,8 @@ class Tour:
         self.timings[route + query].append(time.perf_counter() - start)
         if not response.is_success:
             self.failures.add(f"`{route}` answered {response.status_code}.")
-        return response.json() if response.headers.get("content-type") == "application/json" else None
+        has_json = response.headers.get("content-type") == "application/json" and response.content
+        return response.json() if has_json else None
 
     def run(self, *arguments: object, label: str = "", **settings: object) -> None:
         start = time.perf_counter()
