@@ -85,18 +85,24 @@ def reseal(store: Store) -> int:
 def _reseal_column(store: Store, column: Column[bytes]) -> int:
     table, vault = column.table, store.vault
     outdated = func.substr(column, 1, 1, type_=column.type) != bytes([vault.current])
+    # A value that has changed since it was read has the new key, and stays.
+    this = [key == bindparam(f"row_{key.name}") for key in table.primary_key]
+    change = update(table).where(*this, outdated).values({column: bindparam("resealed")})
     count, last = 0, None
     while True:
         with store.connect() as connection:  # the search can be long, and must not hold up doors
             rows = sealing.batch(connection, table, _BATCH, last, outdated)
         if not rows:
             return count
+        changes = [
+            {f"row_{key.name}": row._mapping[key] for key in table.primary_key}
+            | {
+                "resealed": vault.seal(
+                    column, sealing.open_value(vault, column, row) or b"", *sealing.binding(column, row)
+                )
+            }
+            for row in rows
+        ]
         with store.write() as connection:
-            for row in rows:
-                data = sealing.open_value(vault, column, row) or b""
-                this = [key == row._mapping[key] for key in table.primary_key]
-                # A value that has changed since it was read has the new key, and stays.
-                change = update(table).where(*this, outdated)
-                value = vault.seal(column, data, *sealing.binding(column, row))
-                count += connection.execute(change.values({column: value})).rowcount
+            count += connection.execute(change, changes).rowcount
         last = rows[-1]
