@@ -31,6 +31,20 @@ def test_simulated_files_are_the_scans_in_memory(facemetry, face_model, shifted,
         facemetry("simulate", tmp_path, *options)
 
 
+def test_a_small_folder_without_labels_trains_from_the_shipped_model(facemetry, face_model, tmp_path):
+    scans, model, source = (
+        tmp_path / "scans",
+        tmp_path / "model",
+        ["--face-model", face_model, "--workers", 1],
+    )
+    facemetry("simulate", scans, *source, "--people", 30, "--conditions", "reference,acted")
+    (scans / "manifest.csv").unlink()
+    facemetry("train", scans, "-o", model, "--workers", 1)
+    options = ["--model", model, "-o", tmp_path / "out", "--people", 6, "--conditions", "neutral", "--json"]
+    summary = json.loads(facemetry("evaluate", *source, *options))
+    assert summary["served"]["neutral"]["rank1"]["fused"]["count"] == 6
+
+
 def test_a_trained_model_knows_others_and_refuses_to_be_tested_on_its_own_people(
     facemetry, face_model, tmp_path
 ):

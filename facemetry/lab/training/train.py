@@ -35,6 +35,7 @@ from facemetry.model import Model, person_hash, standard_experts
 
 FEWEST_PEOPLE = 30
 _SHARES = (0.45, 0.75)  # where the people for shapes end, and those for the fusions; the rest calibrate
+_FEWEST_FOR_SHAPES = 150  # with fewer, an existing model's generic face fits new people better than theirs
 _PEOPLE_IN_GENERIC, _SCANS_IN_DETECTOR = 400, 2400
 
 
@@ -83,13 +84,17 @@ def train(
 
     multimatcher, regional, fusion = learn_fusions(searches_among(people[first:second])[0], matchers, seed)
     decision = learn_decision(*searches_among(people[second:]), fusion)
-    known = np.array(sorted({person_hash(record.person) for record in records}))
+    known = np.unique([person_hash(record.person) for record in records])
+    if start and generic is start.generic:
+        known = np.union1d(known, start.people)
     return Model(
         generic, projections, confidence, multimatcher, regional, fusion, decision, known, added=tuple(own)
     )
 
 
 def learn_geometry(people: Sequence[Person], start: Model | None, seed: int, workers: int) -> GenericFace:
+    if start and len(people) < _FEWEST_FOR_SHAPES:
+        return start.generic
     if any(record.landmarks is None for person in people for record in person):
         if start is None:
             raise InvalidRequest("Some scans have no landmarks. Add them, or start from an existing model.")
