@@ -7,6 +7,7 @@ import numpy as np
 from facemetry.arrays import Floats, Ints
 from facemetry.experts.base import Expert, Template
 from facemetry.experts.surface import smooth
+from facemetry.geometry.cloud import best_rigid, moved
 from facemetry.geometry.face import LANDMARKS, Face
 from facemetry.geometry.generic import GenericFace
 from facemetry.geometry.grid import sample_image
@@ -40,11 +41,11 @@ class Tps(Expert):
 
     def template(self, face: Face) -> Template:
         generic = self.generic
-        turn, shift = fit_rigid(generic.landmarks, face.neutral_landmarks, _STEADINESS)
-        aligned = self._controls @ turn.T + shift
+        motion = best_rigid(generic.landmarks, face.neutral_landmarks, _STEADINESS)
+        aligned = moved(self._controls, motion)
         # Each point stands for its neighbourhood: blur the departure from the generic face, not the face.
         depth = generic.depth + smooth(face.neutral_depth - generic.depth, _SMOOTHING)
-        displacements = (_closest_points(depth, aligned) - aligned) @ turn
+        displacements = (_closest_points(depth, aligned) - aligned) @ motion[:3, :3]
         return {"coefficients": (self._solver @ displacements).astype(np.float32)}
 
     def compare(self, probe: Template, references: Sequence[Template]) -> Floats:
@@ -65,14 +66,6 @@ def spline_solver(controls: Floats, stiffness: float) -> Floats:
     bending = squared * np.log(np.maximum(squared, 1e-12)) + stiffness * np.eye(count)
     affine = np.column_stack([np.ones(count), controls])
     return np.linalg.inv(np.block([[bending, affine], [affine.T, np.zeros((3, 3))]]))[:count, :count]
-
-
-def fit_rigid(source: Floats, target: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The rotation (3, 3) and shift (3,) that take (n, 3) `source` closest to `target`."""
-    start, end = (weights @ points / weights.sum() for points in (source, target))
-    left, _, right = np.linalg.svd(((target - end).T * weights) @ (source - start))
-    turn = (left * [1, 1, np.sign(np.linalg.det(left @ right))]) @ right
-    return turn, end - turn @ start
 
 
 def _closest_points(depth: Floats, points: Floats) -> Floats:

@@ -8,8 +8,9 @@ from scipy.spatial.transform import Rotation
 from facemetry.experts.elbp_sift import depth_face, dynamic_weights
 from facemetry.experts.radial_curves import geodesic_distances, square_root_velocity
 from facemetry.experts.surface import GRID, measure_gaps, register, smooth
-from facemetry.experts.tps import fit_rigid, spline_solver
+from facemetry.experts.tps import spline_solver
 from facemetry.fusion.confidence import SHAPES, primitive_shapes
+from facemetry.geometry.cloud import best_rigid, rigid
 from facemetry.geometry.grid import PIXEL_X
 
 X, Y = GRID.transpose(2, 0, 1)
@@ -112,8 +113,8 @@ def test_weighted_landmarks_give_back_rotation_and_shift():
     expected = Rotation.from_rotvec([0.3, -0.2, 0.1]).as_matrix()
     moved = landmarks @ expected.T + [1, 2, 3]
     moved[0] += 9
-    turn, shift = fit_rigid(landmarks, moved, np.arange(15.0))
-    np.testing.assert_allclose(np.vstack([turn, shift]), np.vstack([expected, [1, 2, 3]]))
+    motion = best_rigid(landmarks, moved, np.arange(15.0))
+    np.testing.assert_allclose(motion, rigid(expected, [1, 2, 3]))
 
 
 def test_magnitude_layers_tell_apart_slopes_that_the_sign_cannot():
