@@ -27,8 +27,10 @@ def _panels(*labels: tuple[str, str]) -> tuple[Figure, Sequence[Axes]]:
 def _finish(figure: Figure, panel: Axes) -> Figure:
     """Ends percentages at 100, and names the lines of `panel`."""
     for each in figure.axes:
-        if (ticks := each.get_yticks()).max() > 100 and each.get_ylabel().endswith("%"):
+        if each.get_yticks().max() > 100 and each.get_ylabel().endswith("%"):
             bottom = min(each.get_ylim()[0], 99)
+            each.set_ylim(bottom, 100)
+            ticks = each.get_yticks()
             each.set(yticks=ticks[ticks <= 100], ylim=(bottom, 100 + (100 - bottom) / 25))
     legend = figure.legend(
         *panel.get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=8
