@@ -1,7 +1,7 @@
 """Capture, identify, verify and check an enrolment: the one path that serving and evaluation both run."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from time import perf_counter
 
 import cv2
@@ -38,8 +38,7 @@ def rebuild(geometry: bytes, model: Model) -> Sample:
     """A sample from what `pack_geometry` stored, under any model."""
     started = perf_counter()
     points, taken = unpack_geometry(geometry)
-    face = locate_face(Scan(points, scale=1.0), model.generic)
-    return _sample(replace(face, quality=replace(face.quality, **asdict(taken))), model, started)
+    return _sample(locate_face(Scan(points, scale=1.0), model.generic, taken), model, started)
 
 
 def identify(
@@ -132,9 +131,9 @@ def _merged(scans: Sequence[Scan], model: Model) -> Face:
     ):
         raise InvalidRequest("The scans do not all show one person. Send the frames of one sitting together.")
     face = merge_faces([best.face, *(other.face for other in others)], model.generic) if others else best.face
-    qualities = [sample.face.quality for sample in samples]
-    crowd = {"faces": max(q.faces for q in qualities), "crowded": any(q.crowded for q in qualities)}
-    return replace(face, quality=replace(face.quality, **crowd))  # type: ignore[arg-type]
+    faces = max(sample.face.quality.faces for sample in samples)
+    crowded = any(sample.face.quality.crowded for sample in samples)
+    return replace(face, quality=replace(face.quality, faces=faces, crowded=crowded))
 
 
 def _decide(

@@ -10,7 +10,7 @@ from facemetry.geometry.fit import Fit, measure, skin_weights
 from facemetry.geometry.generic import GenericFace
 from facemetry.geometry.grid import PIXEL_X, PIXEL_Y, sample_image, weighted_blur
 from facemetry.geometry.mesh import rasterise, vertex_normals
-from facemetry.geometry.range_image import RangeImage, range_image
+from facemetry.geometry.range_image import range_image
 from facemetry.geometry.viewpoint import Capture
 from facemetry.results import Quality
 
@@ -23,7 +23,7 @@ def describe_face(points: Floats, fit: Fit, generic: GenericFace, to_scan: Float
     image = range_image(points, np.where(np.isnan(fitted_depth), generic.extended_depth, fitted_depth))
     normals = vertex_normals(fit.vertices, generic.triangles)
     residuals, _ = measure(image.depth, fit.vertices, normals, np.eye(4))
-    noise = _noise(image, residuals, fit.vertices, normals, generic)
+    noise = _noise(image.scatter / capture.frames, residuals, fit.vertices, normals, generic)
     weights = skin_weights(residuals, 2.6 + 1.5 * noise, generic)
     seen = weights > _SEEN
 
@@ -61,18 +61,18 @@ def describe_face(points: Floats, fit: Fit, generic: GenericFace, to_scan: Float
 
 
 def _noise(
-    image: RangeImage, residuals: Floats, vertices: Floats, normals: Floats, generic: GenericFace
+    scatter: Floats, residuals: Floats, vertices: Floats, normals: Floats, generic: GenericFace
 ) -> float:
-    """RMS error of the sensor (mm): scatter between neighbouring points, and ripples a few mm long."""
+    """RMS error of the surface (mm): the `scatter` of neighbouring points, and ripples a few mm long."""
     skin = (np.abs(residuals) < 3) & (normals[:, 2] > 0.6)
     if not skin.any():
         return 3.0
     known = np.nan_to_num(residuals)
     ripples = known - generic.smoothed(known, skin.astype(np.float32), 5.0)
-    scatter = np.nan_to_num(sample_image(image.scatter, vertices[skin]))
+    variances = np.nan_to_num(sample_image(scatter, vertices[skin]))
     # Low percentiles, scaled as for Gaussian noise, read the smooth skin and skip the features.
     return float(
-        np.sqrt(np.percentile(scatter, 40) + (np.percentile(np.abs(ripples[skin]), 40) / 0.524) ** 2)
+        np.sqrt(np.percentile(variances, 40) + (np.percentile(np.abs(ripples[skin]), 40) / 0.524) ** 2)
     )
 
 

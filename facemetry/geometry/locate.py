@@ -67,17 +67,20 @@ class _Found:
         return np.asarray(np.linalg.inv(self.to_face)[:3, 3])
 
 
-def locate_face(scan: Scan, generic: GenericFace) -> Face:
-    """The face in `scan`; the nearest, if there are several. Raises `NoFace`."""
+def locate_face(scan: Scan, generic: GenericFace, taken: Capture | None = None) -> Face:
+    """The face in `scan`; the nearest, if there are several. Raises `NoFace`.
+
+    `taken` says how a stored crop was first captured, which its points no longer show.
+    """
     doubtful = []
     with np.errstate(over="ignore", invalid="ignore"):
         for surface in _in_each_unit(scan):
             found = _find(surface, generic)
             if found and found[0].likeness > _SURE_LIKENESS:
-                return _nearest(found, surface, generic)
+                return _nearest(found, surface, generic, taken)
             doubtful += [(found, surface)] if found else []
     if doubtful:
-        return _nearest(*max(doubtful, key=lambda tried: tried[0][0].likeness), generic)
+        return _nearest(*max(doubtful, key=lambda tried: tried[0][0].likeness), generic, taken)
     unit = (
         f"at {scan.scale:g} mm per unit. Check the unit"
         if scan.scale
@@ -162,7 +165,7 @@ def _likeness(depth: Floats, fit: Fit, placement: Placement, generic: GenericFac
     return float(agreement * shown - 0.6 * misfit - 0.15 * strain + 0.4 * min(placement.score, 0.6))
 
 
-def _nearest(found: list[_Found], surface: _Surface, generic: GenericFace) -> Face:
+def _nearest(found: list[_Found], surface: _Surface, generic: GenericFace, taken: Capture | None) -> Face:
     frames = [surface.to_scan @ np.linalg.inv(face.to_face) for face in found]
     from_camera = surface.scan.from_camera
     for face, frame in zip(found, frames, strict=True):
@@ -172,7 +175,7 @@ def _nearest(found: list[_Found], surface: _Surface, generic: GenericFace) -> Fa
         clearly_nearest = all(other @ way < -_CLEARLY_NEARER_MM for other in others for way in ways)
         if clearly_nearest:
             break
-    capture = Capture(
+    capture = taken or Capture(
         *view_angles(frame, from_camera),
         resolution_mm=round(resolution(surface.points, surface.scan.triangles, face.to_face), 2),
         units=surface.units,

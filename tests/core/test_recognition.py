@@ -143,6 +143,7 @@ def test_frames_of_one_person_merge_into_a_cleaner_face(model, people):
     frames = [Scan(points + rng.normal(0, 0.5, points.shape)) for points in scans]
     merged, single = capture(frames, model), capture(frames[0], model)
     assert merged.face.quality.frames == 4
+    assert merged.face.quality.noise_mm < 0.7 * single.face.quality.noise_mm
     assert merged.face.quality.fit_mm < single.face.quality.fit_mm
     assert identify(merged, people).subject_id == "p6"
     with pytest.raises(InvalidRequest, match="one person"):
