@@ -32,11 +32,8 @@ def test_simulated_files_are_the_scans_in_memory(facemetry, face_model, shifted,
 
 
 def test_a_small_folder_without_labels_trains_from_the_shipped_model(facemetry, face_model, tmp_path):
-    scans, model, source = (
-        tmp_path / "scans",
-        tmp_path / "model",
-        ["--face-model", face_model, "--workers", 1],
-    )
+    scans, model = tmp_path / "scans", tmp_path / "model"
+    source = ["--face-model", face_model, "--workers", 1]
     facemetry("simulate", scans, *source, "--people", 30, "--conditions", "reference,acted")
     (scans / "manifest.csv").unlink()
     facemetry("train", scans, "-o", model, "--workers", 1)
