@@ -22,7 +22,7 @@ from facemetry.sample import Sample, unpack_geometry
 from facemetry.scans import Scan
 
 _DUPLICATE_RATE = 1e-5  # a wrong refusal would stop a person from enrolling at all
-_SAME_PERSON_RATE = 0.005  # for a subject's further scans, and for the frames of one capture
+_SAME_PERSON_RATE = 0.01  # for a subject's further scans, and for the frames of one capture
 
 
 def capture(scans: Scan | Sequence[Scan], model: Model) -> Sample:

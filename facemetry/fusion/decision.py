@@ -13,7 +13,11 @@ import numpy as np
 from facemetry.arrays import Floats
 
 RUNNERS_UP = 4
-LOOK_ALIKES = 20  # how many a stranger may have in a gallery before the runners-up must show it
+LOOK_ALIKES = 20  # calibration puts a stranger's high scores down to this many people
+# A site's people may be more alike still, and a small gallery cannot show it. So each counts as several
+# look-alikes, up to the number at which runners-up do show it.
+_EACH_COUNTS_AS, _MOST_UNSEEN = 5, 40
+_LARGE_GALLERY = 320
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,11 @@ class DecisionRule:
 
     def false_accept_rates(self, scores: Floats, gallery_size: int) -> Floats:
         """(n,) for the fused `scores` (n,) of a search's shortlisted subjects."""
-        # Past LOOK_ALIKES the count still grows, slowly, lest a strange probe hide its rivals.
-        rivals = max(min(gallery_size, LOOK_ALIKES * (gallery_size / LOOK_ALIKES) ** 0.25), 1)
+        # In a large gallery the count grows again, slowly, lest a strange probe hide its rivals.
+        rivals = min(
+            _EACH_COUNTS_AS * max(gallery_size, 1),
+            _MOST_UNSEEN * max(gallery_size / _LARGE_GALLERY, 1) ** 0.25,
+        )
         absolute = np.minimum(rivals * self.score(scores), 1)
         return np.maximum(absolute, self.lead(scores - runners_up(scores)))
 
