@@ -79,6 +79,7 @@ class VectorIndex:
         """Keys and subjects of the likeliest scans, best first: `size` subjects, a few more than once."""
         coarse, regional, keys, hashes = (column[: len(self._owners)] for column in self._columns)
         vector, shown = probe[Embedding.name]["vector"].astype(np.int16), probe[Embedding.name]["shown"]
+        rows: Ints
         if only is not None:
             rows = np.flatnonzero(hashes == hash(only))
         elif len(keys) > _SECOND_PASS:
