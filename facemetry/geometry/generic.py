@@ -76,6 +76,14 @@ class GenericFace:
         return np.dstack([soft, normal, telling]).astype(np.float32)
 
     @cached_property
+    def guide_past_eyes(self) -> Floats:
+        """`guide`, blind to all that glasses may cover."""
+        level = self.landmarks[list(LANDMARKS).index("left_eye_inner"), 1]
+        guide = self.guide.copy()
+        guide[..., 4] *= (np.abs(PIXEL_Y - level + 2) > 26) | ((np.abs(PIXEL_X) < 12) & (PIXEL_Y < level - 12))
+        return guide
+
+    @cached_property
     def region_map(self) -> Ints:
         at = dict(zip(LANDMARKS, self.landmarks, strict=True))
         x, y, left = np.abs(PIXEL_X), PIXEL_Y, PIXEL_X > 0

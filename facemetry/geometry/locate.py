@@ -25,7 +25,8 @@ CROP_CENTRE, CROP_RADIUS_MM, MOST_POINTS = np.array([0.0, 8.0, -35.0]), 112.0, 6
 _LEAST_SCORE = 0.16  # of a placement that is worth a fit
 _OTHER_FACE_SCORE = 0.4
 _LEAST_LIKENESS, _SURE_LIKENESS = 0.56, 0.72
-_FITS_A_ROUND = 3
+# Placements fitted, and the likeness that ends the search. A face tipped onto its glasses can pass for sure.
+_QUICK_ROUND, _WIDER_ROUND = (3, 0.8), (5, _SURE_LIKENESS)
 _FACES_APART_MM = 110.0
 _CLEARLY_NEARER_MM = 200.0
 
@@ -113,11 +114,14 @@ def _in_each_unit(scan: Scan) -> Iterator[_Surface]:
 def _find(surface: _Surface, generic: GenericFace) -> list[_Found]:
     """Every face in view, the surest first."""
     tried: list[_Found] = []
-    for candidates in placements(surface.sampled(surface.points, 3.5), generic):
-        for placement in candidates[:_FITS_A_ROUND]:
-            if placement.score > _LEAST_SCORE and not any(t.likeness > _SURE_LIKENESS for t in tried):
+    for number, candidates in enumerate(placements(surface.sampled(surface.points, 3.5), generic)):
+        fits, enough = _WIDER_ROUND if number else _QUICK_ROUND
+        for placement in candidates[:fits]:
+            if placement.score > _LEAST_SCORE:
                 tried.append(_try(placement, surface, generic))
-        if any(t.likeness > _SURE_LIKENESS for t in tried):
+                if tried[-1].likeness > _SURE_LIKENESS:
+                    break
+        if any(t.likeness > enough for t in tried):
             break
     best = max(tried, key=lambda t: t.likeness, default=None)
     if best is None or best.likeness < _LEAST_LIKENESS:

@@ -14,8 +14,9 @@ from facemetry.geometry.detector import ANCHORS, VOXEL_MM, find_spots
 from facemetry.geometry.generic import GenericFace
 from facemetry.geometry.grid import HEIGHT, LEFT, TOP, WIDTH
 
-# Each round: the points that a seed needs (the quick one skips far walls), spots tried, placements refined.
-_ROUNDS = ((4, 6, 4), (1, 40, 14))
+# Each round: the points that a seed needs (the quick one skips far walls), spots tried, placements refined,
+# and whether to look past the eyes: ICP would tip the face forward until they lie on a pair of lenses.
+_ROUNDS = ((4, 6, 4, False), (1, 20, 8, True), (1, 40, 14, False))
 _SPOTS_APART_MM = 11.0
 _FACE_CENTRE, _FACE_RADIUS_MM = np.array([0.0, 10.0, -20.0]), 85.0
 _ROLLS = 12
@@ -34,14 +35,14 @@ class Placement:
 
 
 def placements(points: Floats, generic: GenericFace) -> Iterator[list[Placement]]:
-    """Rounds of placements, each best first: a quick one, then a wider one for when it holds no face."""
+    """Rounds of placements, each best first: a quick one, then wider ones for when it holds no face."""
     cloud = voxel_means(points, VOXEL_MM, 1)
     if len(cloud) < _FEWEST_VOXELS:
         return
-    detector, guide = generic.detector, generic.guide
-    whole_face = guide[..., 4].sum() / VOXEL_MM**2 * 1.5  # voxels that a curved surface touches
-    anchors = generic.landmarks[ANCHORS]
-    for least, most, refined in _ROUNDS:
+    detector, anchors = generic.detector, generic.landmarks[ANCHORS]
+    for least, most, refined, past_eyes in _ROUNDS:
+        guide = generic.guide_past_eyes if past_eyes else generic.guide
+        whole_face = guide[..., 4].sum() / VOXEL_MM**2 * 1.5  # voxels that a curved surface touches
         spots = find_spots(points, cloud, least)
         logits = detector.network(spots.spin_images)
         kinds = logits.argmax(axis=1)
