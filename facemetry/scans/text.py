@@ -15,7 +15,7 @@ from facemetry.scans.refusals import damaged, truncated
 
 # What a byte can be. Those from BLANK up end a field; those from COMMENT up end a line's fields.
 OTHER, DECIMAL, BLANK, SEPARATOR, COMMENT, NEWLINE = range(6)
-_QUOTE, _PLUS, _MINUS, _ZERO, _NINE, _HASH, _E = b'"+-09#e'
+_PLUS, _MINUS, _ZERO, _NINE, _HASH, _E = b"+-09#e"
 _NAN, _INF, _NA = (int.from_bytes(word) for word in (b"nan", b"inf", b"na"))
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _POWERS = np.array([float(10**exponent) for exponent in range(200)])
