@@ -15,9 +15,7 @@ _MAX_COLUMNS = 32
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\n|\r|\Z)")
 _TELLING = re.compile(rb"(?!#)(?=.*[1-9])(?:\D*+\d++){3}")  # three numbers, not all zero
 _NUMBER = re.compile(rb"[-+]?(\d[\d.,]*+(e[-+]?\d+)?|[.,]\d+|nan|inf)", re.IGNORECASE)
-_AXIS = re.compile(
-    rb"(?:[/#\s]*|.{0,40}[\s_.:])([xyz])(?:[\s_]*[(\[]?(?:mm|cm|m|in|coord\w*)[)\]]?)?", re.IGNORECASE
-)
+_AXIS = re.compile(rb"(?:[/#\s]*|(.{0,40})[\s_.:])([xyz])(?:[\s_]*[(\[]?(?:mm|cm|m|in|coord\w*)[)\]]?)?")
 
 
 @dataclass(frozen=True)
@@ -38,14 +36,21 @@ def find_layout(data: bytes) -> Layout:
         raise UnreadableScan(
             "This table has many numbers a line, not x, y and z. Save depth as a 16-bit PNG or as .npy."
         )
-    if len(numeric) > 3 and len(rows) > 2 and _counts_up([row[numeric[0] : numeric[0] + 1] for row in cells]):
-        numeric.pop(0)
+    numbered = len(numeric) > 3 and len(rows) > 2 and _counts_up(cells, numeric[0])
+    unnamed = numeric[1:4] if numbered else numeric[:3]
+    width = max(map(len, cells))
 
-    columns, counts, start = numeric[:3], [], 0
+    columns, counts, start = unnamed, [], 0
     for line in islice(_LINE.finditer(data, 0, _HEAD_BYTES), _MAX_TITLE_LINES):
         text = line[0].rstrip(b"\r\n")
-        if named := _named_axes(text, separator):
-            columns = named
+        names = _names(text, separator)
+        if named := _named_axes(names):
+            if numbered and len(names) == width - 1 and numeric[0] in named:
+                columns = [column + 1 for column in named]  # R and pandas give the row numbers no name
+            elif not separator and len(names) > width:  # words, not columns: only their order tells
+                columns = [unnamed[sorted(named).index(column)] for column in named]
+            else:
+                columns = named
         elif count := re.fullmatch(rb"\s*(\d{1,30})[\s,;]*", text):
             counts.append(int(count[1]))
         elif not text.startswith((b"#", b"//")) and _is_row(
@@ -97,21 +102,35 @@ def _is_row(cells: list[bytes], columns: list[int], separated: bool) -> bool:
     return all(found) or (sum(found) == 2 and separated)
 
 
-def _counts_up(cells: list[list[bytes]]) -> bool:
+def _counts_up(rows: list[list[bytes]], column: int) -> bool:
     """Whether a column numbers the rows."""
-    values = [int(cell[0]) for cell in cells if cell and cell[0].isdigit() and len(cell[0]) < 12]
-    return len(values) == len(cells) and values == sorted(set(values))
+    cells = [row[column] for row in rows if column < len(row)]
+    values = [int(cell) for cell in cells if cell.isdigit() and len(cell) < 12]
+    return len(values) == len(rows) and values == sorted(set(values))
 
 
-def _named_axes(header: bytes, separator: bytes) -> list[int] | None:
-    if not separator:  # units and comment marks would count as columns
-        header = re.sub(rb"^[/#\s]+|\s[(\[]\w{1,4}[)\]]", b"", header)
-    names = [_AXIS.fullmatch(cell) for cell in _split(header, separator)]
-    axes = [name[1].lower() if name else b"" for name in names]
-    wanted = (b"x", b"y", b"z")
-    if not set(wanted) <= set(axes) or (not separator and header.split()[0].endswith(b":")):
-        return None
-    return [axes.index(axis) for axis in wanted]
+def _names(header: bytes, separator: bytes) -> list[bytes]:
+    if separator:
+        return _split(header.lower(), separator)
+    # Units and comment marks would count as columns, and a line such as "origin: x y z" names none.
+    names = _split(re.sub(rb"^[/#\s]+|\s[(\[]\w{1,4}[)\]]", b"", header.lower()), separator)
+    return [] if names and names[0].endswith(b":") else names
+
+
+def _named_axes(names: list[bytes]) -> list[int] | None:
+    """The columns of x, y and z. Beside `normal_x` or `pixel_x`, those of the position."""
+    by_prefix: dict[bytes, dict[bytes, int]] = {}
+    first: dict[bytes, int] = {}
+    for column, name in enumerate(names):
+        if found := _AXIS.fullmatch(name):
+            prefix, axis = found.groups(b"")
+            by_prefix.setdefault(prefix, {}).setdefault(axis, column)
+            first.setdefault(axis, column)
+    prefixes = sorted(by_prefix, key=lambda prefix: (bool(prefix), b"norm" in prefix))
+    for columns in (*(by_prefix[prefix] for prefix in prefixes), first):
+        if len(columns) == 3:
+            return [columns[b"x"], columns[b"y"], columns[b"z"]]
+    return None
 
 
 def _decimal_mark(numbers: list[bytes], separator: bytes) -> bytes:
