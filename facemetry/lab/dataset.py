@@ -1,6 +1,6 @@
 """Labelled scans on disk: a folder with one subfolder a person, or a manifest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +10,7 @@ from facemetry.arrays import Floats
 from facemetry.errors import InvalidRequest
 from facemetry.geometry.face import LANDMARKS
 from facemetry.scans import Scan, read_scan
+from facemetry.scans.reading import check_positive, mm_per_unit
 from facemetry.tables import ListedScan, list_scans
 
 MANIFEST = "manifest.csv"
@@ -28,12 +29,19 @@ class Record:
     expression: str = ""  # "neutral" or a name
     occlusion: str = ""  # "none" or a name
     condition: str = ""  # any name: `evaluate` reports each on its own row
-    landmarks: Floats | None = None  # (15, 3) in the scan's coordinates, in the order of `LANDMARKS`
+    landmarks: Floats | None = None  # (15, 3) in the coordinates of `read`, in the order of `LANDMARKS`
     intrinsics: Path | None = None
+    scale: float | None = None  # mm per unit of the file
+    depth_unit_m: float | None = None
 
     def read(self) -> Scan:
-        intrinsics = self.intrinsics.read_bytes() if self.intrinsics else None
-        return read_scan(self.path.read_bytes(), intrinsics=intrinsics)
+        data = self.path.read_bytes()
+        if self.intrinsics:
+            camera = self.intrinsics.read_bytes()
+            return read_scan(data, scale=self.scale, intrinsics=camera, depth_unit_m=self.depth_unit_m)
+        scan = read_scan(data)
+        # In mm, since training tells a scan's unit from its landmarks and knows only the real units.
+        return replace(scan, points=scan.points * self.scale, scale=1.0) if self.scale else scan
 
 
 def load_dataset(folder_or_manifest: Path) -> list[Record]:
@@ -72,7 +80,34 @@ def _record(scan: ListedScan) -> Record:
             raise InvalidRequest(
                 f"{scan.path} has the {name} {labels[name]!r}. Use {' or '.join(choices)}, or leave it empty."
             )
-    return Record(scan.path, scan.person, landmarks=_landmarks(scan), intrinsics=scan.intrinsics, **labels)
+    try:
+        scale = mm_per_unit(scan.columns.get("units", "").lower() or None, _positive(scan, "scale"))
+        depth_unit_m = _positive(scan, "depth_unit_m")
+    except InvalidRequest as error:
+        raise InvalidRequest(f"The manifest's row for {scan.path} is wrong: {error}") from None
+    landmarks = _landmarks(scan)
+    if landmarks is not None and scale and not scan.intrinsics:
+        landmarks = landmarks * scale
+    return Record(
+        scan.path,
+        scan.person,
+        landmarks=landmarks,
+        intrinsics=scan.intrinsics,
+        scale=scale,
+        depth_unit_m=depth_unit_m,
+        **labels,
+    )
+
+
+def _positive(scan: ListedScan, column: str) -> float | None:
+    if not (text := scan.columns.get(column)):
+        return None
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = np.nan
+    check_positive(column, value)
+    return value
 
 
 def _landmarks(scan: ListedScan) -> Floats | None:

@@ -65,8 +65,8 @@ def read_scan(
 
     Raises UnreadableScan, ScanTooLarge or InvalidRequest.
     """
-    scale = _mm_per_unit(units, scale)
-    _check_positive("depth_unit_m", depth_unit_m)
+    scale = mm_per_unit(units, scale)
+    check_positive("depth_unit_m", depth_unit_m)
     check_count(len(data), "bytes", MAX_SENT_BYTES)
     data = bytes(data)
     if data.startswith(b"\x1f\x8b\x08"):
@@ -127,8 +127,8 @@ def _recognise(data: bytes) -> tuple[str, Reader]:
     return ("OBJ", read_obj) if _OBJ_LINE.search(words[:8192]) else ("point list", read_point_list)
 
 
-def _mm_per_unit(units: str | None, scale: float | None) -> float | None:
-    _check_positive("scale", scale)
+def mm_per_unit(units: str | None, scale: float | None) -> float | None:
+    check_positive("scale", scale)
     if units is None:
         return scale
     if units not in MM_PER_UNIT:
@@ -140,6 +140,6 @@ def _mm_per_unit(units: str | None, scale: float | None) -> float | None:
     return MM_PER_UNIT[units]
 
 
-def _check_positive(name: str, value: float | None) -> None:
+def check_positive(name: str, value: float | None) -> None:
     if value is not None and not (math.isfinite(value) and value > 0):
         raise InvalidRequest(f"`{name}` must be a positive number.")

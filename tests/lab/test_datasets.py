@@ -5,6 +5,7 @@ import pytest
 
 from facemetry.errors import InvalidRequest
 from facemetry.lab.dataset import load_dataset
+from tests.scans import saving
 
 
 def test_simulated_files_are_the_scans_in_memory(facemetry, face_model, shifted, tmp_path):
@@ -29,6 +30,24 @@ def test_simulated_files_are_the_scans_in_memory(facemetry, face_model, shifted,
     assert records[-1].landmarks == pytest.approx(last.landmarks, abs=0.01)
     with pytest.raises(InvalidRequest, match="is not empty"):
         facemetry("simulate", tmp_path, *options)
+
+
+def test_a_manifest_gives_units_as_it_does_for_an_import(tmp_path):
+    points, depth = saving.hill(12)[0], np.full((24, 32), 500.0)
+    (tmp_path / "a.npy").write_bytes(saving.npy(points / 2.5))
+    (tmp_path / "b.npy").write_bytes(saving.npy(points / 25.4))
+    (tmp_path / "c.png").write_bytes(saving.DEPTH_FORMATS["depth-png"](depth * 5))
+    (tmp_path / "c.json").write_text(saving.camera(depth))
+    landmarks = " ".join(map(str, (points[:15] / 2.5).ravel()))
+    (tmp_path / "manifest.csv").write_text(
+        "file;person;units;scale;depth_unit_m;landmarks\n"
+        f"a.npy;ada;;2,5;;{landmarks}\nb.npy;bob;IN\nc.png;cyd;;;0,0002\n"
+    )
+    scaled, inches, picture = load_dataset(tmp_path)
+    for scan in (scaled.read(), inches.read()):
+        assert scan.points * scan.scale == pytest.approx(points)
+    assert scaled.landmarks == pytest.approx(scaled.read().points[:15])
+    assert picture.read().points[:, 2] == pytest.approx(500)
 
 
 def test_a_small_folder_without_labels_trains_from_the_shipped_model(facemetry, face_model, tmp_path):
@@ -84,6 +103,8 @@ def test_a_trained_model_knows_others_and_refuses_to_be_tested_on_its_own_people
         ("split\na.ply,ada,train\na.ply,ada,test", "such as ada, would be both trained and tested on"),
         ("split\na.ply,ada,validation", "has the split 'validation'"),
         ("role\nmissing.ply,ada,probe", "missing.ply, which is not there"),
+        ("units\na.ply,ada,furlong", "a.ply is wrong: `units` must be one of"),
+        ("scale\na.ply,ada,n/a", "a.ply is wrong: `scale` must be a positive number"),
         ("landmarks\na.ply,ada,1 2 3", "must be 45 numbers"),
     ],
 )

@@ -144,7 +144,8 @@ class FileShot(Shot):
         record = self.record
         files = [(path, path.stat()) for path in (record.path, record.intrinsics) if path]
         stamps = [(path.resolve(), stat.st_size, stat.st_mtime_ns) for path, stat in files]
-        return f"{stamps} {record.person} {record.expression} {record.occlusion} {record.landmarks}"
+        labels = f"{record.person} {record.expression} {record.occlusion} {record.landmarks}"
+        return f"{stamps} {record.scale} {record.depth_unit_m} {labels}"
 
     def load(self) -> Loaded:
         nose_tip = None if self.record.landmarks is None else self.record.landmarks[0]
