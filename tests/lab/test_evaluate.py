@@ -147,6 +147,14 @@ def test_the_papers_presets_run_on_a_manifest(scans, facemetry, tmp_path):
     assert second["sum"]["rank1"]["count"] >= PEOPLE
 
 
+def test_the_regional_table_counts_a_probe_once(scans, facemetry, tmp_path):
+    rows = [f"{scans}/{n}-0.ply,p{n},neutral\n{scans}/{n}-1.ply,p{n},smile\n" for n in range(3)]
+    (tmp_path / "manifest.csv").write_text("file,person,expression\n" + "".join(rows))
+    options = ["--conditions", "expression,all", "--json", "--workers", 1]
+    summary = json.loads(facemetry("evaluate", tmp_path, "-o", tmp_path / "out", *options))
+    assert summary["regional"]["model"]["rank1"]["of"] == 3
+
+
 def test_open3d_is_a_baseline(scans, facemetry, tmp_path):
     pytest.importorskip("open3d", reason="the open3d extra is not installed", exc_type=ImportError)
     options = [

@@ -12,7 +12,7 @@ from facemetry.fusion.regional import Regional
 from facemetry.lab.evaluation.bench import Arrays, read_arrays
 from facemetry.lab.evaluation.intervals import Share, share
 from facemetry.lab.evaluation.papers import half_splits, regional_rows
-from facemetry.lab.evaluation.protocol import Protocol
+from facemetry.lab.evaluation.protocol import EVERYTHING, Protocol
 from facemetry.lab.evaluation.rates import genuine_pairs, rates
 from facemetry.lab.evaluation.searches import REGIONAL_CONDITIONS
 from facemetry.lab.metrics import ranks
@@ -38,12 +38,16 @@ def summarise(scores: Path, protocol: Protocol, regional: Regional) -> Summary:
         "exhaustive": {name: _exhaustive(own, protocol) for name, own in _groups(exhaustive, "condition")},
         "open_set": {name: _open_set(own) for name, own in _groups(strangers, "gallery")},
     }
-    if len((frontal := _rows(searches, np.isin(searches["condition"], ("neutral", "expression"))))["person"]):
-        summary["neutral_and_expression"] = _served(frontal, people)["fused"]
+    frontal = np.isin(searches["condition"], ("neutral", "expression"))
+    if frontal.any():
+        summary["neutral_and_expression"] = _served(_rows(searches, frontal), people)["fused"]
     if len(region_scores):
         own = _rows(searches, np.isin(searches["condition"], REGIONAL_CONDITIONS))
+        own["region_scores"] = region_scores
+        if EVERYTHING in own["condition"]:  # which holds the expressive probes too
+            own = _rows(own, own["condition"] == EVERYTHING)
         summary["regional"] = regional_rows(
-            region_scores, own["confidence"], own["person"], regional, protocol.seed
+            own["region_scores"], own["confidence"], own["person"], regional, protocol.seed
         )
     return summary
 
