@@ -152,7 +152,7 @@ class Dispatcher:
             "reply_to": self._replica if wait else None,
             "waited_until": now() + timedelta(seconds=wait) if wait else None,
         }
-        seconds = job.seconds or self._settings.job_seconds
+        seconds = self._settings.job_seconds
         with self._store.write() if accepted or repeat else self._store.connect() as connection:
             first = repeat and jobs.find_repeat(connection, repeat.idempotency)
             if repeat and first:

@@ -59,6 +59,22 @@ class Channel:
     def key(self, *parts: str) -> str:
         return self.prefix + ":".join(parts)
 
+    def send(self, celery: Celery, ticket: Ticket, upload: bytes | None) -> None:
+        with self.redis.pipeline(transaction=False) as steps:
+            if upload is not None:
+                steps.set(self.key("upload", ticket.id), upload, ex=_UPLOAD_S)
+                steps.sadd(self.key("uploads"), ticket.id)
+            steps.set(self.key("sent", ticket.id), 1, ex=_SENT_S, nx=True)
+            unsent = steps.execute()[-1]
+        if unsent:
+            celery.send_task(
+                _TASK,
+                [ticket.id],
+                priority=int(ticket.priority),
+                time_limit=ticket.seconds,
+                ignore_result=True,
+            )
+
     def workers(self) -> list[str]:
         """The processes that have lately said that they are ready."""
         names: Any = self.redis.zrangebyscore(self.key("workers"), self._clock() - _PRESENCE_S, "+inf")
@@ -114,22 +130,8 @@ class CeleryTransport:
         threading.Thread(target=self._listen, args=[replica, on_reply], name="replies", daemon=True).start()
 
     def send(self, ticket: Ticket, upload: bytes | None) -> None:
-        channel = self._channel
         try:
-            with channel.redis.pipeline(transaction=False) as steps:
-                if upload is not None:
-                    steps.set(channel.key("upload", ticket.id), upload, ex=_UPLOAD_S)
-                    steps.sadd(channel.key("uploads"), ticket.id)
-                steps.set(channel.key("sent", ticket.id), 1, ex=_SENT_S, nx=True)
-                unsent = steps.execute()[-1]
-            if unsent:
-                self._celery.send_task(
-                    _TASK,
-                    [ticket.id],
-                    priority=int(ticket.priority),
-                    time_limit=ticket.seconds,
-                    ignore_result=True,
-                )
+            self._channel.send(self._celery, ticket, upload)
         except (RedisError, BrokerError) as error:
             raise Unavailable(_OUTAGE) from error
 
@@ -229,7 +231,9 @@ def run_job(task: Any, job_id: str) -> None:
                 steps.rpush(replies, b"%b %b" % (job_id.encode(), report.reply.outcome))
                 steps.expire(replies, _PRESENCE_S)
             steps.execute()
-    except RedisError as error:
+        if report.again:
+            channel.send(task.app, report.again, None)
+    except (RedisError, BrokerError) as error:
         log.warning("Redis failed during a job: %s", logs.first_line(error))
 
 

@@ -109,6 +109,8 @@ class LocalPool:
                 raise
             if report.finished:
                 self.discard([ticket.id])
+            if report.again:
+                self.send(report.again, None)
             if report.reply:
                 self._on_reply(ticket.id, report.reply.outcome)
         raise EOFError

@@ -20,7 +20,7 @@ from facemetry.store.settings import Settings
 from facemetry.store.site import Store
 from facemetry.store.tables import now, uploads
 from workers import logs
-from workers.tasks.base import Done, Task, Work
+from workers.tasks.base import Done, Paused, Task, Work
 from workers.transport import Reply, Report
 from workers.upload import Upload
 
@@ -101,7 +101,8 @@ class Runner:
         work = Work(jobs.job_of(row), upload, self.store, self.index)
         while True:
             try:
-                return self._finish(row, self._tasks[row.kind](work))
+                step = self._tasks[row.kind](work)
+                return self._pause(row, step) if isinstance(step, Paused) else self._finish(row, step)
             except (ModelChanged, _Outdated):
                 continue
             except FacemetryError as error:
@@ -112,6 +113,10 @@ class Runner:
                 log.exception("A job failed", extra={"fields": {"job": row.id, "kind": row.kind}})
                 fault = Unavailable(f"The worker failed. Its log has the cause, under the job {row.id}.")
                 return self._finish(row, Done(fault))
+
+    def _pause(self, row: Row[Any], paused: Paused) -> Report:
+        with self.store.connect() as connection:
+            return Report(finished=False, again=jobs.pause(connection, row, paused.options))
 
     def _finish(self, row: Row[Any], done: Done) -> Report:
         outcome = Outcome.of(done.result)

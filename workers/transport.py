@@ -20,6 +20,7 @@ class Report(NamedTuple):
 
     finished: bool
     reply: Reply | None = None
+    again: Ticket | None = None  # the job has paused: deliver it once more, behind whatever is more urgent
 
 
 class Transport(Protocol):

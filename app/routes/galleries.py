@@ -84,7 +84,6 @@ async def calibrate(
         gallery=gallery,
         options={"most": most},
         priority=Priority.BACKGROUND,
-        seconds=service.settings.job_seconds + most,
         durable=True,
     )
     return await answer(service, job, None, prefer)

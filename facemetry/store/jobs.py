@@ -63,7 +63,6 @@ class Job:
     subject_id: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     priority: int = Priority.PROBE
-    seconds: float | None = None  # the time limit of one attempt, if not the site's
     durable: bool = False  # it changes the site, so its outcome is always stored
     id: str = field(default_factory=lambda: secrets.token_hex(16))
 
@@ -171,6 +170,12 @@ def renew(connection: Connection, job_id: str) -> None:
 def release(connection: Connection, row: Row[Any]) -> None:
     """Give a claimed job back. The attempt does not count, since the job was not at fault."""
     change(connection, row.id, status="queued", attempts=row.attempts - 1, due_at=now() + RESEND)
+
+
+def pause(connection: Connection, row: Row[Any], options: dict[str, Any]) -> Ticket | None:
+    """Queue a claimed job again, to go on from new options. None if it was finished or erased meanwhile."""
+    queued = change(connection, row.id, status="queued", options=options, attempts=0, due_at=now() + RESEND)
+    return Ticket(row.id, row.priority, row.seconds) if queued else None
 
 
 def hand_over(connection: Connection, job_id: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -49,4 +50,11 @@ class Done:
     commit: Callable[[Connection], None] | None = None  # a durable job's change, made once, as it finishes
 
 
-Task = Callable[[Work], Done]
+@dataclass(frozen=True)
+class Paused:
+    """A long job gives its worker up, and queues again to go on from these options."""
+
+    options: dict[str, Any]
+
+
+Task = Callable[[Work], Done | Paused]

@@ -13,14 +13,29 @@ from facemetry.model import Model
 from facemetry.sample import Sample, pack_templates
 from facemetry.store import galleries, models, scans
 from facemetry.store.errors import Unavailable
-from workers.tasks.base import Done, Work
+from workers.tasks.base import Done, Paused, Work
 
-_SLICE_S = 0.3  # the longest that a rebuild keeps a door waiting
+_SLICE_S = 0.3  # the longest that these jobs keep a door waiting
 
 
-def calibrate(work: Work) -> Done:
+def calibrate(work: Work) -> Done | Paused:
     job, live = work.job, work.gallery()
-    found = calibration.calibrate(live.gallery, most=job.options["most"])
+    deadline = time.monotonic() + _SLICE_S
+    if job.options.get("model") == live.model.id:
+        left, tally = list(job.options["left"]), calibration.Tally(**job.options["tally"])
+    else:  # it is just beginning, or what it counted was another model's
+        left = [key for key, _ in calibration.choose(live.gallery, job.options["most"])]
+        tally = calibration.Tally()
+    while left:
+        key = left.pop()
+        with work.store.connect() as connection:
+            subject_id = scans.owner(connection, key)
+        if subject_id is not None:
+            tally.search(live.gallery, key, subject_id)
+        if left and time.monotonic() > deadline:
+            return Paused(job.options | {"model": live.model.id, "left": left, "tally": vars(tally)})
+
+    found = tally.conclude()
     # An earlier tightening gives way only as far as these searches prove, near the gallery's own rate.
     nearest = min(found.rates, key=lambda check: abs(math.log(check.promised / live.false_accept_rate)))
     proven = nearest.upper_bound / nearest.promised
