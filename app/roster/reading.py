@@ -51,8 +51,7 @@ class Roster:
 
 
 def read_roster(data: bytes, conventions: Conventions) -> Roster:
-    renamed = {re.sub(r"[\s-]+", "_", heading.lower()): ours for heading, ours in conventions.columns.items()}
-    rows = read_table(data, sorted({"id", *renamed.values()}), _ALIASES | renamed)
+    rows, ignored = _read_rows(data, conventions.columns)
     if not rows:
         raise InvalidRequest("The roster lists nobody.")
     if "card_number" not in rows[0] and {"card_format", "card_facility"} & rows[0].keys():
@@ -71,11 +70,23 @@ def read_roster(data: bytes, conventions: Conventions) -> Roster:
                 raise InvalidRequest(f"{row['id']!r} is on an earlier line, with other details.")
         except InvalidRequest as error:
             raise InvalidRequest(f"Line {row.line}: {error}") from None
-    return Roster(people, [column for column in rows[0] if column not in COLUMNS])
+    return Roster(people, ignored)
+
+
+def _read_rows(data: bytes, columns: Mapping[str, str]) -> tuple[list[Row], list[str]]:
+    """The rows, and the headings that go unused. A heading that the user named displaces any other."""
+    named = {re.sub(r"[\s-]+", "_", heading.lower()): ours for heading, ours in columns.items()}
+    taken = set(named.values())
+    aliases = {alias: ours for alias, ours in _ALIASES.items() if alias not in named and ours not in taken}
+    rows = read_table(data, sorted({"id"} - taken | named.keys()), aliases)
+    others = [heading for row in rows[:1] for heading in row if heading not in named]
+    for row in rows:
+        row.update({ours: row.pop(heading) for heading, ours in named.items()})
+    return rows, [heading for heading in others if heading in taken or heading not in COLUMNS]
 
 
 def _details(row: Row, conventions: Conventions, order: DateOrder | None) -> Details:
-    if not row["id"]:
+    if not row.get("id"):
         raise InvalidRequest("the id is empty.")
     details: Details = {}
     if "name" in row:

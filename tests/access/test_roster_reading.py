@@ -37,6 +37,17 @@ def test_an_export_from_a_german_spreadsheet():
     }
 
 
+def test_a_named_column_is_used_even_beside_one_with_our_name():
+    columns = {"Staff No": "id", "Department": "groups", "Badge": "card_number"}
+    text = "ID,Staff No,Groups,Department,Card,Badge\n1,E77,admins,sales,visa,324\n"
+    roster = read_roster(text.encode(), Conventions(columns, facility=90))
+
+    assert roster.people == {"E77": {"groups": ["sales"], "card": CARD}}
+    assert roster.ignored_columns == ["id", "groups", "card"]
+    with pytest.raises(InvalidRequest, match="departmnt"):
+        people(text, columns={"Departmnt": "groups"})
+
+
 @pytest.mark.parametrize(
     ("cell", "dates"),
     [
