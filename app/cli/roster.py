@@ -1,7 +1,7 @@
 """`facemetry roster`."""
 
 import sys
-from datetime import datetime, tzinfo
+from datetime import MAXYEAR, MINYEAR, datetime, tzinfo
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -92,7 +92,10 @@ def _show(changes: list[Change], ignored_columns: list[str], zone: tzinfo | None
     def text(value: object) -> object:
         if isinstance(value, Card):
             return " ".join(str(part) for part in vars(value).values() if part is not None)
-        return value.astimezone(zone).isoformat(" ", "minutes") if isinstance(value, datetime) else value
+        if not isinstance(value, datetime):
+            return value
+        # The calendar's first and last days, which stand for "always", have no place in some zones.
+        return (value.astimezone(zone) if MINYEAR < value.year < MAXYEAR else value).isoformat(" ", "minutes")
 
     if changes:
         print_table(

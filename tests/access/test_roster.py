@@ -38,3 +38,16 @@ def test_a_sync_shows_its_changes_first_and_then_makes_them(embedded_site, tmp_p
         "bob": (True, 1),
         "cy?#": (False, None),
     }
+
+
+def test_a_leaver_whose_access_ran_to_the_end_of_the_calendar(embedded_site, tmp_path):
+    admin, file = embedded_site.admin, tmp_path / "staff.csv"
+    gallery = admin.new_gallery()
+    ada = f"/v1/galleries/{gallery}/subjects/ada"
+    admin.put(ada, json={"valid_until": "9999-12-31T23:59:59Z"}).raise_for_status()
+    file.write_text("id,valid_until\nada,2026-01-31\n")
+
+    ended = embedded_site.run("roster", file, "--gallery", gallery, "--timezone", "Europe/Oslo", "--yes")
+
+    assert ended.returncode == 0, ended.stderr
+    assert admin.get(ada).json()["valid_until"] == "2026-01-31T23:59:59+01:00"
