@@ -5,8 +5,9 @@ A gallery answers with its old model, whose file is kept here, until every scan 
 
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, select, update
 
+from facemetry.errors import InvalidRequest
 from facemetry.model_id import SHIPPED_MODEL, model_id
 from facemetry.store import events
 from facemetry.store.galleries import GalleryWrite, put
@@ -26,7 +27,7 @@ def register(connection: Connection, settings: Settings) -> None:
     is usually an old replica restarting in the middle of an upgrade.
     """
     model = model_id(settings.model)
-    known = connection.scalar(select(models.c.id).where(models.c.id == model))
+    known = _exists(connection, model)
     if not known:
         connection.execute(insert(models).values(id=model))
     if not known or not settings.redis_url or target(connection) == model:
@@ -36,7 +37,9 @@ def register(connection: Connection, settings: Settings) -> None:
 def adopt(connection: Connection, settings: Settings, actor: str) -> None:
     """Have every gallery move to this process's model."""
     model, previous = model_id(settings.model), target(connection)
-    if not has_file(connection, model):
+    if not _exists(connection, model):
+        raise InvalidRequest(f"No worker has loaded the model {model}. Start one with it, and it takes over.")
+    if not _exists(connection, model, models.c.file.is_not(None)):
         file = (settings.model or SHIPPED_MODEL).read_bytes()
         connection.execute(update(models).where(models.c.id == model).values(file=file))
     if model == previous:
@@ -49,11 +52,8 @@ def adopt(connection: Connection, settings: Settings, actor: str) -> None:
     events.record(connection, "model.adopted", actor, model=model, previous=previous)
 
 
-def has_file(connection: Connection, model: str) -> bool:
-    return (
-        connection.scalar(select(models.c.id).where(models.c.id == model, models.c.file.is_not(None)))
-        is not None
-    )
+def _exists(connection: Connection, model: str, *where: ColumnElement[bool]) -> bool:
+    return connection.scalar(select(models.c.id).where(models.c.id == model, *where)) is not None
 
 
 def file(connection: Connection, model: str) -> bytes | None:

@@ -12,7 +12,7 @@ from facemetry.sample import pack_geometry
 from facemetry.scans import read_scan
 from facemetry.store import tables
 from tests.support.faces import face
-from tests.support.sites import eventually
+from tests.support.sites import eventually, refusal
 
 PEOPLE = 4
 
@@ -59,6 +59,17 @@ def test_a_rolling_upgrade_keeps_answering(new_site, model, newer):
     for person in range(PEOPLE):
         assert site.admin.identify("default", face(person, 1)).json()["subject_id"] == f"p{person}"
     assert default_gallery(site)["rebuild"] is None
+
+
+def test_a_replica_cannot_move_the_site_to_a_model_that_no_worker_has_loaded(new_site, tmp_path):
+    site, untried = new_site("distributed").start(ready=False), tmp_path / "untried.safetensors"
+    in_use = site.admin.put("/v1/model").json()["id"]
+    untried.write_bytes(b"half a download")
+    site.kill()
+    site.start(ready=False, model=untried)
+
+    assert refusal(site.admin.put("/v1/model")) == (422, "invalid_request")
+    assert site.admin.put("/v1/galleries/new").json()["model"] == in_use
 
 
 def test_a_gallery_stays_on_its_model_while_the_new_one_would_lose_someone(new_site, model, newer):
