@@ -26,7 +26,6 @@ def _within_the_calendar(value: datetime) -> datetime:
 
 
 Slug = Annotated[str, Field(pattern=SLUG)]
-SubjectId = Annotated[str, Field(pattern=SUBJECT_ID, max_length=128)]
 Line = Annotated[str, Field(pattern=PRINTABLE, max_length=256)]
 Group = Annotated[str, Field(pattern=PRINTABLE, min_length=1, max_length=128)]
 Rate = Annotated[float, Field(gt=0, le=0.1, strict=True)]

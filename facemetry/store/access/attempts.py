@@ -54,7 +54,7 @@ def screen(connection: Connection, vault: Vault, attempt: Attempt) -> Refusal | 
         return refusal
     if attempt.card is None:
         return Refusal("not_allowed", "card_required") if attempt.door.require_card else None
-    # These look like a wrong face, so that a door does not tell anyone which cards exist.
+    # These count as misses, so that trying cards is throttled like trying faces.
     holder = subjects.find_by_card(connection, vault, attempt.door.gallery, attempt.card)
     if holder is None:
         return Refusal("no_match", "unknown_card")

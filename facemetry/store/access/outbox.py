@@ -92,16 +92,11 @@ def page(
     if before is not None:
         query = query.where(deliveries.c.key < before)
     rows = connection.execute(query.limit(limit + 1)).all()
-    return [Delivery(**row._asdict()) for row in rows[:limit]], rows[limit - 1].key if len(
-        rows
-    ) > limit else None
+    following = rows[limit - 1].key if len(rows) > limit else None
+    return [Delivery(**row._asdict()) for row in rows[:limit]], following
 
 
 def purge(connection: Connection) -> None:
-    old = list(
-        connection.scalars(
-            select(deliveries.c.key).where(deliveries.c.created_at < now() - _KEEP).limit(5000)
-        )
-    )
-    if old:
+    query = select(deliveries.c.key).where(deliveries.c.created_at < now() - _KEEP)
+    if old := list(connection.scalars(query.limit(5000))):
         connection.execute(delete(deliveries).where(deliveries.c.key.in_(old)))
