@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from itertools import product
 
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
@@ -19,6 +20,14 @@ from app.streams import EventFeed
 
 _ROUTERS = [module.router for module in (recognition, subjects, galleries, privacy, jobs, events, keys)]
 _ROUTERS += [module.router for module in (doors, attempts, webhooks, pictures)]
+_PROBE_PATHS = ("/v1/galleries/g/identify", "/v1/galleries/g/subjects/s/verify", "/v1/doors/d/attempts")
+
+
+async def _warm_up(app: FastAPI) -> None:
+    """anyio loads its backend on first use, and FastAPI builds a route when a request first matches it."""
+    await run_in_threadpool(int)
+    for path, route in product(_PROBE_PATHS, app.routes):
+        route.matches({"type": "http", "method": "POST", "path": path, "headers": []})
 
 
 def create_app(service: Service) -> FastAPI:
@@ -26,7 +35,7 @@ def create_app(service: Service) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        await run_in_threadpool(int)  # loads anyio's backend, which would cost the first probe 40 ms
+        await _warm_up(app)
         async with service.running(), channels.running():
             yield
 

@@ -109,7 +109,7 @@ class Run:
                     assert size.answers[-1]["shortlist_size"] == SHORTLIST
                 self.open3d.append(baseline.apply(time_open3d, (shot.path, self.reference_face)))
         small = self.sizes[0]
-        self.first_ratio = small.identify[0] / median(small.identify[-5:])
+        self.first_ratio = median(size.identify[0] / median(size.identify[-5:]) for size in self.sizes)
         for size in self.sizes:
             del size.identify[-5:], size.answers[-5:]
             children = psutil.Process(size.site.api.pid).children(recursive=True)
