@@ -52,6 +52,11 @@ class GenericFace:
         return vertex_normals(self.vertices, self.triangles)
 
     @cached_property
+    def facing(self) -> Floats:
+        """(V,) what turns a difference in depth into one along the normal, short of the steepest slopes."""
+        return np.maximum(self.normals[:, 2], 0.3)
+
+    @cached_property
     def depth(self) -> Floats:
         return np.asarray(rasterise(self.vertices, self.triangles, self.heights[:, None].copy())[0])
 
@@ -78,9 +83,9 @@ class GenericFace:
     @cached_property
     def guide_past_eyes(self) -> Floats:
         """`guide`, blind to all that glasses may cover."""
-        level = self.landmarks[list(LANDMARKS).index("left_eye_inner"), 1]
+        above = PIXEL_Y - self.landmarks[list(LANDMARKS).index("left_eye_inner"), 1]
         guide = self.guide.copy()
-        guide[..., 4] *= (np.abs(PIXEL_Y - level + 2) > 26) | ((np.abs(PIXEL_X) < 12) & (PIXEL_Y < level - 12))
+        guide[..., 4] *= (np.abs(above + 2) > 26) | ((np.abs(PIXEL_X) < 12) & (above < -12))
         return guide
 
     @cached_property

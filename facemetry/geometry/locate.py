@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from facemetry.arrays import Floats
@@ -24,9 +25,10 @@ CROP_CENTRE, CROP_RADIUS_MM, MOST_POINTS = np.array([0.0, 8.0, -35.0]), 112.0, 6
 
 _LEAST_SCORE = 0.16  # of a placement that is worth a fit
 _OTHER_FACE_SCORE = 0.4
-_LEAST_LIKENESS, _SURE_LIKENESS = 0.56, 0.72
+_LEAST_LIKENESS, _SURE_LIKENESS, _FIRM_LIKENESS = 0.56, 0.72, 0.88
 # Placements fitted, and the likeness that ends the search. A face tipped onto its glasses can pass for sure.
 _QUICK_ROUND, _WIDER_ROUND = (3, 0.8), (5, _SURE_LIKENESS)
+_TIPPED_BACK = rigid(np.asarray(cv2.Rodrigues(np.radians([10.0, 0, 0]))[0], np.float64), np.zeros(3))
 _FACES_APART_MM = 110.0
 _CLEARLY_NEARER_MM = 200.0
 
@@ -62,6 +64,7 @@ class _Found:
     points: Floats
     fit: Fit
     likeness: float
+    score: float  # of the placement that it grew from
 
     @property
     def nose(self) -> Floats:
@@ -124,7 +127,14 @@ def _find(surface: _Surface, generic: GenericFace) -> list[_Found]:
         if any(t.likeness > enough for t in tried):
             break
     best = max(tried, key=lambda t: t.likeness, default=None)
-    if best is None or best.likeness < _LEAST_LIKENESS:
+    if best is None:
+        return []
+    if best.likeness < _FIRM_LIKENESS:
+        # Hair and lenses pull the brow forward, and an open jaw drags the face down. A second fit starts
+        # nearer the truth, so it wins a near tie.
+        again = _try(Placement(_TIPPED_BACK @ best.to_face, best.score), surface, generic)
+        best = again if again.likeness > best.likeness - 0.03 else best
+    if best.likeness < _LEAST_LIKENESS:
         return []
     found = [best]
     for placement in candidates:
@@ -140,9 +150,8 @@ def _try(placement: Placement, surface: _Surface, generic: GenericFace) -> _Foun
     depth = range_image(points, generic.extended_depth + 5).depth
     fit = fit_face(depth, generic)
     back = np.linalg.inv(fit.pose)
-    return _Found(
-        back @ placement.to_face, moved(points, back), fit, _likeness(depth, fit, placement, generic)
-    )
+    likeness = _likeness(depth, fit, placement, generic)
+    return _Found(back @ placement.to_face, moved(points, back), fit, likeness, placement.score)
 
 
 def _likeness(depth: Floats, fit: Fit, placement: Placement, generic: GenericFace) -> float:
