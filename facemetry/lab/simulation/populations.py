@@ -51,6 +51,7 @@ class Population:
     consumer: Callable[[Generator], Sensor]
     sitting: Callable[[Generator], Sitting] = field(default=lambda _: Sitting())
     family_size: int = 10**9
+    crowds_from: int = 10**9  # from this person on, three in four belong to crowds: see `crowd`
     strength: tuple[float, float] = (0.5, 1.0)  # of a strong expression
     covered: tuple[float, float] = (0.18, 0.24)  # share of the face behind an occluder
     split: str = "test"
@@ -80,6 +81,17 @@ def _training_family(rng: Generator) -> Family:
         size=rng.uniform(0.9, 1.08),
         beards=rng.choice([0, 0.1, 0.25]),
     )
+
+
+CROWD_SPAN = 270  # people, a quarter of whom stay in their families
+
+
+def crowd(rng: Generator) -> Family:
+    """Many people who are unusually alike. Only among such can training see how high a stranger may score."""
+    spread = rng.uniform(0.52, 0.6)
+    most = {3.5: 0.15, 7.0: 0.5, 14.0: 1.1, 30.0: 2.0}
+    detail = {scale: spread * amplitude * rng.uniform(0.4, 1) for scale, amplitude in most.items()}
+    return replace(_training_family(rng), spread=spread, detail=detail, beards=0.0)
 
 
 def _training_sitting(rng: Generator) -> Sitting:
@@ -134,6 +146,7 @@ TRAINING = Population(
     name="training",
     family=_training_family,
     family_size=60,
+    crowds_from=810,  # of 1,800, those who teach the fusions and the decision
     expressions={
         "smile": {"mouthSmile": 1, "cheekSquint": 0.5, "mouthDimple": 0.2},
         "laugh": {"mouthSmile": 1, "jawOpen": 0.5, "cheekRaiser": 0.6, "mouthUpperUp": 0.4, "eyeSquint": 0.6},
@@ -204,7 +217,7 @@ MINORITY = replace(
     family=lambda _: replace(narrowed(offset=3.0, spread=0.6, scales=(10.0, 21.0)), flatness=0.8),
 )
 
-# Nothing is trained or calibrated on it. Only the decision's allowance for small galleries was set by it.
+# Nothing is trained or calibrated on it, but the method was tuned on it, as on `SHIFTED`.
 HOLDOUT = replace(
     SHIFTED,
     name="holdout",
@@ -228,9 +241,33 @@ HOLDOUT = replace(
     ),
 )
 
-# Nothing at all has been tuned on it. Keep it so.
+# Other faces before the sensors of `HOLDOUT`.
 CONTROL = replace(
     HOLDOUT, name="control", family=lambda _: narrowed(offset=3.2, spread=0.6, scales=(9.0, 23.0))
 )
 
-POPULATIONS = {population.name: population for population in (TRAINING, SHIFTED, MINORITY, HOLDOUT, CONTROL)}
+# Nothing at all has been tuned on it. Keep it so.
+UNSEEN = replace(
+    SHIFTED,
+    name="unseen",
+    family=lambda _: replace(narrowed(offset=3.4, spread=0.6, scales=(9.5, 24.0)), size=0.98),
+    laser=lambda rng: Sensor(
+        spacing=0.87, noise=0.13, distance=rng.uniform(850, 1350), correlation=0.5, steepest=72, spikes=8e-4
+    ),
+    consumer=lambda rng: Sensor(
+        spacing=1.4,
+        noise=0.9,
+        distance=rng.uniform(350, 650),
+        correlation=1.8,
+        blur=1.5,
+        quantum=1.0,
+        warp=0.4,
+        spikes=1.5e-4,
+        dropouts=0.8,
+        baseline=45,
+        room=0.4,
+        view=(290, 360),
+    ),
+)
+
+POPULATIONS = {each.name: each for each in (TRAINING, SHIFTED, MINORITY, HOLDOUT, CONTROL, UNSEEN)}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -17,7 +18,7 @@ from facemetry.lab.simulation.degradations import DEGRADATIONS, crop, degrade
 from facemetry.lab.simulation.face_model import load_face_model
 from facemetry.lab.simulation.fields import smoothstep
 from facemetry.lab.simulation.occluders import OCCLUDERS, occluder
-from facemetry.lab.simulation.populations import POPULATIONS, Family, Population
+from facemetry.lab.simulation.populations import CROWD_SPAN, POPULATIONS, Family, Population, crowd
 from facemetry.lab.simulation.sensors import measure
 from facemetry.lab.simulation.surface import Surface, join
 from facemetry.scans.scan import Scan
@@ -203,15 +204,19 @@ def _rotation(degrees: Floats) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def _family(simulator: Simulator, index: int) -> tuple[Family, Floats]:
-    rng = simulator._random(index, "family")
-    family = simulator.population.family(rng)
+def _family(simulator: Simulator, index: int, kind: Literal["family", "crowd"]) -> tuple[Family, Floats]:
+    rng = simulator._random(index, kind)
+    family = crowd(rng) if kind == "crowd" else simulator.population.family(rng)
     return family, people.family_face(load_face_model(simulator.face_model), family, rng)
 
 
 @lru_cache(maxsize=8)
 def _person(simulator: Simulator, index: int) -> people.Person:
-    family, mean = _family(simulator, index // simulator.population.family_size)
+    population = simulator.population
+    if index >= population.crowds_from and index % 4:
+        family, mean = _family(simulator, (index - population.crowds_from) // CROWD_SPAN, "crowd")
+    else:
+        family, mean = _family(simulator, index // population.family_size, "family")
     return people.draw_person(
         load_face_model(simulator.face_model), family, mean, simulator._random(index, "person")
     )
