@@ -16,7 +16,7 @@ class Gallery(VectorIndex):
     """
 
     def __init__(self, model: Model, load_templates: TemplateLoader | None = None) -> None:
-        super().__init__()
+        super().__init__(model.projections.metrics)
         self.model = model
         self.caution = 1.0  # a site's calibration multiplies every false accept rate by this
         self._kept: dict[int, Templates] = {}

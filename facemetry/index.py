@@ -6,18 +6,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from facemetry.arrays import Floats, Ints, kernel
-from facemetry.experts.embedding import COARSE_BYTES, PATCH_BYTES, VECTOR_BYTES, Embedding
+from facemetry.experts.base import Template
+from facemetry.experts.embedding import COARSE_BYTES, PATCH_BYTES, VECTOR_BYTES, Embedding, Metric, trouble_of
 from facemetry.sample import Templates
 
 SHORTLIST = 10  # subjects
+_MOSTLY_SHOWN = 0.7  # of the face. With less, a probe's vector is partly a guess, and the list twice as long
 _SECOND_PASS = 3000  # scans that the coarse vectors hand on to the regional ones
+_THIRD_PASS = 200  # and that those hand on to the metric for the probe's kind of trouble
+_ANY_DISTANCE = 2**31
 _EXTRA_SCANS = 3  # compared beside each shortlisted subject's best
 
 
 class VectorIndex:
     """About 0.8 KB a scan. One thread at a time may use it."""
 
-    def __init__(self) -> None:
+    def __init__(self, metrics: Sequence[Metric]) -> None:
+        self._metrics = metrics
         self._owners: list[str] = []
         self._scans: Counter[str] = Counter()
         self._columns: list[Ints] = [
@@ -76,20 +81,13 @@ class VectorIndex:
     def shortlist(
         self, probe: Templates, size: int = SHORTLIST, *, only: str | None = None, without: str | None = None
     ) -> list[tuple[int, str]]:
-        """Keys and subjects of the likeliest scans, best first: `size` subjects, a few more than once."""
-        coarse, regional, keys, hashes = (column[: len(self._owners)] for column in self._columns)
-        vector, shown = probe[Embedding.name]["vector"].astype(np.int16), probe[Embedding.name]["shown"]
-        rows: Ints
-        if only is not None:
-            rows = np.flatnonzero(hashes == hash(only))
-        elif len(keys) > _SECOND_PASS:
-            rows = _nearest(coarse_distances(coarse, vector[:COARSE_BYTES]))
-        else:
-            rows = np.arange(len(keys))
-        distances = _regional_distances(regional, rows, vector[COARSE_BYTES:], shown**3)
+        """Keys and subjects of the likeliest scans, best first: `size` subjects or more, a few twice."""
+        keys = self._columns[2]
+        if probe[Embedding.name]["shown"][0] < _MOSTLY_SHOWN:
+            size = max(size, 2 * SHORTLIST)
         chosen: list[tuple[int, str]] = []
         subjects: set[str] = set()
-        for row in rows[np.argsort(distances, kind="stable")]:
+        for row in self._ranked(probe[Embedding.name], only):
             owner = self._owners[row]
             if owner == without or only not in (None, owner):
                 continue
@@ -100,29 +98,55 @@ class VectorIndex:
                 chosen.append((int(keys[row]), owner))
         return chosen
 
+    def _ranked(self, probe: Template, only: str | None) -> Ints:
+        """The likeliest rows, best first. Each pass reads more of fewer vectors."""
+        coarse, regional, _, hashes = (column[: len(self._owners)] for column in self._columns)
+        vector, weights = probe["vector"].astype(np.int16), probe["shown"] ** 3 + np.float32(1e-9)
+        rows: Ints
+        if only is not None:
+            rows = np.flatnonzero(hashes == hash(only))
+        elif len(coarse) > _SECOND_PASS:
+            rows = nearest(coarse, vector[:COARSE_BYTES], _SECOND_PASS)
+        else:
+            rows = np.arange(len(coarse))
+        distances = _regional_distances(regional, rows, vector[COARSE_BYTES:], weights / weights.sum())
+        order = np.argsort(distances)
+        rows, distances = rows[order], distances[order]
+        if self._metrics:
+            trouble = trouble_of(probe["shown"], probe["ripples"])
+            metric = min(self._metrics, key=lambda metric: np.square(metric.trouble - trouble).sum())
+            best = rows[:_THIRD_PASS]
+            gaps = (np.hstack([coarse[best], regional[best]]) - vector).astype(np.float32)
+            weighed = np.log(np.square(gaps @ metric.projection).sum(axis=1) + 1)
+            rows[:_THIRD_PASS] = best[np.argsort(distances[:_THIRD_PASS] + weighed)]
+        return rows
 
-def _nearest(distances: Ints) -> Ints:
-    """The rows of the `_SECOND_PASS` lowest distances. A sample's bound spares partitioning them all."""
-    sample = np.sort(distances[:: len(distances) // _SECOND_PASS])
-    rows = np.flatnonzero(
-        distances <= sample[min(4 * len(sample) * _SECOND_PASS // len(distances), len(sample) - 1)]
-    )
-    if len(rows) <= _SECOND_PASS:
-        rows = np.arange(len(distances))
-    return np.sort(rows[np.argpartition(distances[rows], _SECOND_PASS)[:_SECOND_PASS]])
+
+def nearest(vectors: Ints, probe: Ints, count: int) -> Ints:
+    """The `count` rows of int8 `vectors` (n, COARSE_BYTES) that lie nearest to an int16 `probe`, in order."""
+    # A bound from a sample spares keeping every distance. An unlucky one costs a second pass.
+    sample = np.sort(_within(vectors[:: len(vectors) // count].copy(), probe, _ANY_DISTANCE)[1])
+    likely = int(sample[min(2 * len(sample) * count // len(vectors) + 4, len(sample) - 1)])
+    for bound in (likely, _ANY_DISTANCE):
+        rows, distances = _within(vectors, probe, bound)
+        if len(rows) >= count:
+            break
+    return np.sort(rows[np.argpartition(distances, count - 1)[:count]])
 
 
 @kernel
-def coarse_distances(vectors: Ints, probe: Ints) -> Ints:
-    """(n,) squared distances from int8 `vectors` (n, COARSE_BYTES) to an int16 `probe`."""
-    distances = np.empty(len(vectors), np.int32)
+def _within(vectors: Ints, probe: Ints, bound: int) -> tuple[Ints, Ints]:
+    """The rows whose squared distance is at most `bound`, and those distances."""
+    rows, distances, found = np.empty(len(vectors), np.int64), np.empty(len(vectors), np.int32), 0
     for row in range(len(vectors)):
         total = np.int32(0)
         for k in range(COARSE_BYTES):  # the casts keep the sum narrow, which lets it use multiply-add lanes
             gap = np.int32(np.int16(vectors[row, k] - probe[k]))
             total = np.int32(total + np.int32(gap * gap))
-        distances[row] = total
-    return distances
+        if total <= bound:
+            rows[found], distances[found] = row, total
+            found += 1
+    return rows[:found], distances[:found]
 
 
 @kernel

@@ -13,6 +13,8 @@ from facemetry.geometry.face import Face
 from facemetry.results import REGIONS, Candidate, RegionScore
 from facemetry.sample import Templates
 
+_LEAST_TRUST = 0.1
+
 
 def make_templates(face: Face, experts: Mapping[str, Expert], confidence: Floats) -> Templates:
     return {name: expert.template(face) for name, expert in experts.items()} | {
@@ -49,7 +51,10 @@ def rank_subjects(
         best_rows.setdefault(shortlist[row][1], row)
     rows = list(best_rows.values())
 
-    rates = np.minimum(model.decision.false_accept_rates(fused[rows], searched) * gallery.caution, 1)
+    # Strangers score high more often against a scan that was enrolled in glasses or under a fringe.
+    trust = np.maximum([confidence_of(references[row]).min() for row in rows], _LEAST_TRUST)
+    rates = model.decision.false_accept_rates(fused[rows], searched) * gallery.caution / trust
+    rates = np.minimum(np.maximum.accumulate(rates), 1)  # nobody may match from behind a better score
     experts = {name: expert.score(measures[name][rows]) for name, expert in model.experts.items()}
     regions = measures[Tps.name][rows, 1:]
     posteriors = model.regional.posteriors(regions, confidence_of(probe))

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from types import UnionType
 from typing import Any, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -26,8 +27,8 @@ from facemetry.fusion.regional import Regional
 from facemetry.geometry.generic import GenericFace
 from facemetry.model_id import SHIPPED_MODEL, model_id
 
-# Raise it with any change to the code that alters templates or measures: older files then fail to load.
-FORMAT = 1
+# Raise it with each new field. The field's default must keep the scores that older files gave.
+FORMAT = 2
 _LAYOUT = "layout"
 
 
@@ -83,13 +84,13 @@ def load_model(path: Path | None = None) -> Model:
     try:
         arrays = safetensors.numpy.load(path.read_bytes())
         layout = json.loads(arrays[_LAYOUT].tobytes())
-        if layout["format"] == FORMAT:
+        if layout["format"] <= FORMAT:
             model: Model = _build(Model, layout["model"], arrays)
             return replace(model, id=identifier)
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
         raise InvalidRequest(f"{path} is not a model that `facemetry train` wrote.") from error
     raise InvalidRequest(
-        f"{path} has format {layout['format']}, and this version reads {FORMAT}. Train it again."
+        f"{path} has format {layout['format']}, and this version reads up to {FORMAT}. Upgrade Facemetry."
     )
 
 
@@ -108,6 +109,8 @@ def _describe(value: Any, name: str, arrays: dict[str, Array]) -> Any:
 
 def _build(kind: Any, description: Any, arrays: dict[str, Array]) -> Any:
     """The inverse of `_describe`. Only the annotations decide what is built."""
+    if get_origin(kind) is UnionType:
+        return None if description is None else _build(get_args(kind)[0], description, arrays)
     if isinstance(kind, type) and is_dataclass(kind):
         hints = get_type_hints(kind)
         return kind(**{key: _build(hints[key], value, arrays) for key, value in description.items()})

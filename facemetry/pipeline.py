@@ -9,12 +9,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from facemetry.errors import DuplicateFace, InvalidRequest, LowQuality, NoFace, SubjectMismatch
+from facemetry.experts.embedding import COARSE_BYTES
 from facemetry.fusion.fitness import REMEDIES, faults
 from facemetry.gallery import Gallery
 from facemetry.geometry.face import Face
 from facemetry.geometry.locate import locate_face
 from facemetry.geometry.merge import merge_faces
-from facemetry.index import SHORTLIST, coarse_distances
+from facemetry.index import SHORTLIST, nearest
 from facemetry.matching import make_templates, rank_subjects
 from facemetry.model import Model
 from facemetry.results import Candidate, Decision, Identification, RankBy, Reason
@@ -100,7 +101,7 @@ def warm_up(model: Model) -> None:
         gallery.enrol(str(person), sample)
     # A search of full size, so that the allocator has its memory too.
     identify(capture(Scan(np.tile(sample.face.points, (8, 1))), model), gallery)
-    coarse_distances(np.zeros((0, 0), np.int8), np.zeros(0, np.int16))
+    nearest(np.zeros((1, COARSE_BYTES), np.int8), np.zeros(COARSE_BYTES, np.int16), 1)
 
 
 def _sample(face: Face, model: Model, started: float) -> Sample:

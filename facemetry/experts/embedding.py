@@ -11,6 +11,7 @@ import numpy as np
 
 from facemetry.arrays import Floats, Ints
 from facemetry.experts.base import Expert, Template
+from facemetry.experts.differences import Subtraction
 from facemetry.geometry.face import Face
 from facemetry.geometry.generic import GenericFace
 from facemetry.geometry.grid import blurred, weighted_blur
@@ -37,8 +38,7 @@ AS_MEASURED, NEUTRAL = LAYERS = (0, 1)
 VIEWS = 4
 COARSE_BYTES, PATCH_BYTES = 128, 24
 VECTOR_BYTES = COARSE_BYTES + PATCH_BYTES * len(PATCHES)
-_STEPS_A_SIGMA = 8.0  # a vector's unit is an eighth of the difference between two scans of one person
-_OUTLIER_MM = 3.0
+STEPS_A_SIGMA = 8.0  # a vector's unit is an eighth of the difference between two scans of one person
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +49,22 @@ class Patch:
 
 
 @dataclass(frozen=True, eq=False)
+class Metric:
+    """How to weigh the difference of two vectors when the probe is in one kind of trouble."""
+
+    trouble: Floats  # that kind's typical `trouble_of`
+    projection: Floats  # (VECTOR_BYTES, dimensions)
+
+
+@dataclass(frozen=True, eq=False)
 class Projections:
     """Each whitens the differences within a person, so an honest pair's squared distance is near 1."""
 
     nuisance: Floats  # (layers, V, K) the main ways in which two scans of one person differ, in mm
     coarse: Floats  # (V, COARSE_BYTES)
     patches: tuple[Patch, ...]
+    metrics: tuple[Metric, ...] = ()
+    slack: float = 0.0  # of the `Subtraction` that they were learned with
 
 
 class Embedding(Expert):
@@ -65,9 +75,8 @@ class Embedding(Expert):
     def __init__(self, generic: GenericFace, projections: Projections) -> None:
         super().__init__(generic)
         self.projections = projections
-        self._patch_means = np.zeros((len(generic.heights), len(PATCHES)), np.float32)
-        for index, patch in enumerate(projections.patches):
-            self._patch_means[patch.vertices, index] = 1 / len(patch.vertices)
+        self._subtract = Subtraction(generic, projections.slack)
+        self._patch_means = patch_means(projections.patches, generic)
 
     def template(self, face: Face) -> Template:
         return self.with_vector(sample_surface(face, self.generic))
@@ -76,16 +85,14 @@ class Embedding(Expert):
         """Adds `vector` (VECTOR_BYTES,) int8, and `shown` (patches,): the share of each that was seen."""
         heights = surface["heights"][NEUTRAL].astype(np.float32)
         parts = [heights[patch.vertices] @ patch.search for patch in self.projections.patches]
-        vector = np.concatenate([heights @ self.projections.coarse, *parts]) * _STEPS_A_SIGMA
+        vector = np.concatenate([heights @ self.projections.coarse, *parts]) * STEPS_A_SIGMA
         shown = surface["seen"][NEUTRAL] / np.float32(255) @ self._patch_means
         return surface | {"vector": np.rint(vector).clip(-127, 127).astype(np.int8), "shown": shown}
 
     def compare(self, probe: Template, references: Sequence[Template]) -> Floats:
         views = []
         for layer in LAYERS:
-            gaps, shared = differences(
-                [probe], references, layer, self.projections.nuisance[layer], self.generic
-            )
+            gaps, shared = self._subtract([probe], references, layer, self.projections.nuisance[layer])
             distances = [
                 np.square(gaps[:, patch.vertices] @ patch.compare[layer])
                 .reshape(len(gaps), 2, -1)
@@ -100,6 +107,19 @@ class Embedding(Expert):
         return np.column_stack([overall, likeness.reshape(len(references), -1), overlap])
 
 
+def patch_means(patches: Sequence[Patch], generic: GenericFace) -> Floats:
+    """(V, patches): the matrix that averages per-vertex values over each patch."""
+    means = np.zeros((len(generic.heights), len(patches)), np.float32)
+    for index, patch in enumerate(patches):
+        means[patch.vertices, index] = 1 / len(patch.vertices)
+    return means
+
+
+def trouble_of(shown: Floats, ripples: Floats) -> Floats:
+    """(..., patches + 1) how much of each patch a scan shows, then how noisy it is."""
+    return np.concatenate([shown, 0.25 * np.log(np.clip(ripples[..., :1], 0.04, 0.3))], axis=-1)
+
+
 def sample_surface(face: Face, generic: GenericFace) -> Template:
     """(layers, V) at each vertex: the surface's height over it (mm), and how well it was seen (0-255).
 
@@ -111,7 +131,7 @@ def sample_surface(face: Face, generic: GenericFace) -> Template:
         known = np.isfinite(depth).astype(np.float32)
         soft = generic.at_vertices(weighted_blur(np.nan_to_num(depth), known, 1.1))
         inside = generic.at_vertices(known)
-        over = (soft - generic.heights) * np.maximum(generic.normals[:, 2], 0.3)
+        over = (soft - generic.heights) * generic.facing
         heights.append(np.where(inside > 0, over, generic.smoothed(over, inside, 9.0, 1e-3)))
         seen.append(np.clip(2 * generic.at_vertices(blurred(visible.astype(np.float32), 1.1)) - 1, 0, 1))
     blurs = [generic.smoothed(heights[NEUTRAL], seen[NEUTRAL], sigma) for sigma in (2.2, 4.0, 7.0)]
@@ -121,26 +141,3 @@ def sample_surface(face: Face, generic: GenericFace) -> Template:
         "seen": (np.array(seen) * 255).astype(np.uint8),
         "ripples": np.percentile(waves, 35, axis=1).astype(np.float32),
     }
-
-
-def differences(
-    first: Sequence[Template], second: Sequence[Template], layer: int, nuisance: Floats, generic: GenericFace
-) -> tuple[Floats, Floats]:
-    """(pairs, V) height differences, and how far each is measured. One surface may stand against many.
-
-    Where either scan saw nothing, or the two are wildly apart, the difference is filled in from around.
-    """
-    heights, seen = (
-        [np.stack([surface[name][layer] for surface in side]).astype(np.float32) for side in (first, second)]
-        for name in ("heights", "seen")
-    )
-    gaps, both = heights[0] - heights[1], np.minimum(*seen) / 255
-    weights = both
-    for _ in range(2):
-        weighted = nuisance.T * weights[:, None]
-        system = weighted @ nuisance + 10 * np.eye(nuisance.shape[1], dtype=np.float32)
-        expected = np.linalg.solve(system, weighted @ gaps[..., None])[..., 0] @ nuisance.T
-        rest = gaps - expected
-        weights = both / (1 + np.square(np.square(rest / _OUTLIER_MM)))
-    around = np.stack([generic.smoothed(*pair, 5.0, 0.05) for pair in zip(rest, weights, strict=True)])
-    return expected + weights * rest + (1 - weights) * around, weights

@@ -13,9 +13,8 @@ import numpy as np
 from facemetry.arrays import Floats
 
 RUNNERS_UP = 4
-LOOK_ALIKES = 20  # calibration puts a stranger's high scores down to this many people
-# A site's people may be more alike still, and a small gallery cannot show it. So each counts as several
-# look-alikes, up to the number at which runners-up do show it.
+# A site's people may be more alike than calibration's, and a small gallery cannot show it. So each counts as
+# several look-alikes, up to the number at which runners-up do show it.
 _EACH_COUNTS_AS, _MOST_UNSEEN = 5, 40
 _LARGE_GALLERY = 320
 

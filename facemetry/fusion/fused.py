@@ -18,6 +18,7 @@ from facemetry.network import Network, sigmoid
 
 QUALITY = "quality"
 _FLOOR = 2.0  # standard deviations below its midpoint, where a vote stops falling
+_USUAL_SCORE, _EXPECTED_RANGE, _SPREAD_POWER = 12.0, (5.0, 40.0), 0.5
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Fusion:
     mean: Floats  # (M,) and `spread` standardise the measures
     spread: Floats
     network: Network  # from the context to each measure's weight and midpoint, and a bias
+    expected: Network | None = None  # from the context to the log of the votes that one person's pair gets
 
     def __call__(
         self,
@@ -43,11 +45,18 @@ class Fusion:
         probe: Mapping[str, Template],
         references: Sequence[Mapping[str, Template]],
     ) -> Floats:
-        """(n,) log likelihood ratios: one person, against look-alikes such as those of training."""
+        """(n,) scores on which strangers spread about as widely whatever the quality of the pair.
+
+        The votes sum to a log likelihood ratio: one person, against look-alikes such as those of training.
+        Where it can tell more, it also errs by more, so a clean pair has to earn more votes than a poor one.
+        """
         if missing := [name for name in self.experts if name not in measures]:
             raise InvalidRequest(f"This model was trained with the expert {missing[0]!r}. Add it to use it.")
         columns = dict(zip(self.experts, self.widths, strict=True))
-        return self.votes(gather_evidence(measures, columns, probe, references))[0]
+        evidence = gather_evidence(measures, columns, probe, references)
+        expected = np.exp(self.expected(evidence.context)) if self.expected else _USUAL_SCORE
+        spread = (np.clip(expected, *_EXPECTED_RANGE) / _USUAL_SCORE) ** _SPREAD_POWER
+        return np.asarray(self.votes(evidence)[0] / spread)
 
     def votes(self, evidence: Evidence) -> tuple[Floats, Floats, Floats]:
         """Scores (n,); and, for training, the (n, M) votes and their slopes."""

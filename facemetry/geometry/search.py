@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facemetry.arrays import Floats, Ints, kernel
+from facemetry.arrays import Floats, Ints, kernel, solve_in_place
 from facemetry.geometry.cloud import crop, voxel_means
 from facemetry.geometry.detector import ANCHORS, VOXEL_MM, find_spots
 from facemetry.geometry.generic import GenericFace
@@ -177,14 +177,7 @@ def _take_step(system: Floats, pose: Floats) -> None:
     """Solve the upper triangle of damped normal equations (6, 7), and turn and shift `pose` by the result."""
     for j in range(6):
         system[j, j] += 60.0 if j < 3 else 0.03
-    for j in range(6):
-        for i in range(j + 1, 6):
-            for k in range(i, 7):
-                system[i, k] -= system[j, i] / system[j, j] * system[j, k]
-    for j in range(5, -1, -1):
-        for k in range(j + 1, 6):
-            system[j, 6] -= system[j, k] * system[k, 6]
-        system[j, 6] /= system[j, j]
+    solve_in_place(system)
     for j in range(3):  # one exact turn about each axis keeps the matrix a rotation
         cos, sin = np.cos(system[j, 6]), np.sin(system[j, 6])
         a, b = (j + 1) % 3, (j + 2) % 3

@@ -1,19 +1,24 @@
 """The library's whole path, on synthetic people drawn from the shipped model."""
 
+import json
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from facemetry.calibration import calibrate
 from facemetry.errors import DuplicateFace, InvalidRequest, LowQuality, SubjectMismatch
+from facemetry.experts.embedding import COARSE_BYTES
 from facemetry.fusion.decision import DecisionRule, Tail
+from facemetry.fusion.fused import QUALITY
 from facemetry.gallery import Gallery
 from facemetry.geometry.cloud import moved
+from facemetry.index import nearest
 from facemetry.lab.samples import sample_scan
-from facemetry.model import load_model
+from facemetry.model import FORMAT, load_model
 from facemetry.pipeline import capture, check_enrolment, identify, rebuild, verify
 from facemetry.results import REGIONS
 from facemetry.sample import pack_geometry, pack_templates, unpack_geometry, unpack_templates
@@ -88,6 +93,18 @@ def test_further_scans_give_a_stranger_no_further_tries(model, sample):
     assert [candidate.false_accept_rate for candidate in twice] == pytest.approx([2 * once], rel=1e-3, abs=0)
 
 
+def test_a_covered_enrolment_raises_the_rate_and_no_runner_up_matches_in_its_place(model, sample):
+    covered = sample(0).templates | {QUALITY: sample(0).templates[QUALITY] | {"confidence": np.zeros(7, "f")}}
+    gallery = Gallery(model)
+    gallery.enrol("covered", replace(sample(0), templates=covered))
+    gallery.enrol("clean", sample(0, 2))
+    first, second = identify(sample(0), gallery).candidates
+    plain = model.decision.false_accept_rates(np.array([first.scores["fused"]]), 2)[0]
+    assert first.subject_id == "covered"
+    assert first.false_accept_rate == pytest.approx(10 * plain, rel=1e-2, abs=0)
+    assert second.false_accept_rate >= first.false_accept_rate
+
+
 def test_a_removed_person_is_never_ranked(people, sample):
     people.remove([key for key, subject in people.entries() if subject in ("p0", "p5")] + [999])
     assert ("p5" in people, people.subjects) == (False, PEOPLE - 2)
@@ -103,6 +120,17 @@ def test_the_search_finds_a_person_among_many(model, sample):
     gallery.add(keys, [str(key) for key in keys], others.clip(-127, 127).astype(np.int8).tobytes())
     key = gallery.enrol("wanted", sample(1))
     assert gallery.shortlist(sample(1, 1).templates)[0] == (key, "wanted")
+
+
+@pytest.mark.parametrize("sampled_are_nearest", [False, True])
+def test_the_first_pass_is_exact_however_its_sample_falls(sampled_are_nearest):
+    rng = np.random.default_rng(0)
+    vectors = rng.integers(-127, 128, (5000, COARSE_BYTES), dtype=np.int8)
+    if sampled_are_nearest:
+        vectors[::50] //= 8
+    distances = np.square(vectors.astype(int)).sum(axis=1)
+    rows = nearest(vectors, np.zeros(COARSE_BYTES, np.int16), 100)
+    np.testing.assert_array_equal(np.sort(distances[rows]), np.sort(distances)[:100])
 
 
 def test_enrolment_guards(people, sample):
@@ -185,6 +213,36 @@ def test_a_saved_model_loads_whole_and_other_files_are_refused(model, tmp_path):
     (tmp_path / "other").write_text("not a model")
     with pytest.raises(InvalidRequest, match="not a model"):
         load_model(tmp_path / "other")
+
+
+def rewritten(model, path, change):
+    model.save(path)
+    arrays = safetensors.numpy.load_file(path)
+    layout = json.loads(arrays["layout"].tobytes())
+    change(layout)
+    safetensors.numpy.save_file(
+        arrays | {"layout": np.frombuffer(json.dumps(layout).encode(), np.uint8)}, path
+    )
+    return path
+
+
+def test_a_model_of_the_first_format_still_recognises(model, tmp_path):
+    def as_first(layout):
+        layout["format"], fields = 1, layout["model"]
+        del fields["projections"]["metrics"], fields["projections"]["slack"], fields["fusion"]["expected"]
+
+    first = load_model(rewritten(model, tmp_path / "first", as_first))
+    gallery = Gallery(first)
+    for person in range(3):
+        gallery.enrol(f"p{person}", capture(sample_scan(first, person), first))
+    found = [identify(capture(sample_scan(first, person, 1), first), gallery) for person in (2, 100)]
+    assert [each.subject_id for each in found] == ["p2", None]
+
+
+def test_a_model_of_a_later_format_asks_for_an_upgrade(model, tmp_path):
+    later = rewritten(model, tmp_path / "later", lambda layout: layout.update(format=FORMAT + 1))
+    with pytest.raises(InvalidRequest, match="Upgrade Facemetry"):
+        load_model(later)
 
 
 def test_the_example_in_the_docs_runs(capsys):

@@ -4,21 +4,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
 from scipy.linalg import eigh
 from scipy.sparse.linalg import svds
 from scipy.spatial.distance import cdist
 
-from facemetry.arrays import Floats
+from facemetry.arrays import Floats, Ints
 from facemetry.experts.base import Template
+from facemetry.experts.differences import Subtraction
 from facemetry.experts.embedding import (
     AS_MEASURED,
     COARSE_BYTES,
     NEUTRAL,
     PATCH_BYTES,
     PATCHES,
+    STEPS_A_SIGMA,
+    VECTOR_BYTES,
+    Metric,
     Patch,
     Projections,
-    differences,
+    patch_means,
+    trouble_of,
 )
 from facemetry.geometry.generic import GenericFace
 
@@ -26,6 +32,12 @@ _NUISANCE_MODES = 12
 _FEWEST_PAIRS = 20
 _MOST_COMPONENTS = 320
 _NOISY_MM = 0.33
+_SLACK_MM = 2.0
+_MOST_METRICS, _METRIC_DIMENSIONS = 12, 96
+_USUAL_PAIRS = 300  # added to each metric's own, which may be few
+# White noise added to each view, and to the search. A few thousand pairs leave many directions looking
+# steadier than they are, and a discriminant would stake everything on those.
+_QUIET_GRAIN_MM, _NOISY_GRAIN_MM, _SEARCH_GRAIN_MM = 0.07, 0.35, 0.25
 
 
 @dataclass(frozen=True)
@@ -42,12 +54,14 @@ def learn_projections(people: Sequence[Sequence[Surface]], generic: GenericFace,
     resting = [pair for pair in pairs if not pair[1].expressive]
     acting = [pair for pair in pairs if pair[1].expressive]
     floor = _unforeseen(generic)
+    resting, acting = (chosen if len(chosen) > _FEWEST_PAIRS else pairs for chosen in (resting, acting))
+    nuisance = np.stack([_main_modes(resting, AS_MEASURED, seed), _main_modes(acting, NEUTRAL, seed)])
     layers = [
-        _variation(chosen if len(chosen) > _FEWEST_PAIRS else pairs, layer, generic, seed)
-        for layer, chosen in ((AS_MEASURED, resting), (NEUTRAL, acting))
+        _variation(chosen, layer, nuisance[layer], generic)
+        for layer, chosen in ((AS_MEASURED, resting), (NEUTRAL, pairs))
     ]
     raw = _heights([a for a, _ in pairs], NEUTRAL) - _heights([b for _, b in pairs], NEUTRAL)
-    searching = _covariance(raw.clip(-6, 6), generic) + floor
+    searching = _covariance(raw.clip(-6, 6), generic) + floor + _SEARCH_GRAIN_MM**2 * np.eye(len(floor))
     references = _heights([scans[0] for scans in people], AS_MEASURED)
     # Real people differ in ways that no training set shows, so every smooth shape counts a little.
     between = _covariance(references - references.mean(axis=0), generic) + 4 * floor
@@ -59,7 +73,7 @@ def learn_projections(people: Sequence[Sequence[Surface]], generic: GenericFace,
         )
         block = np.ix_(inside, inside)
         basis = _components(between[block])
-        dimensions = int(np.clip(len(inside) // 8, 28, 80))
+        dimensions = int(np.clip(len(inside) // 6, 32, 110))
         views = [
             np.column_stack(
                 [
@@ -67,40 +81,89 @@ def learn_projections(people: Sequence[Sequence[Surface]], generic: GenericFace,
                     for level in layer
                 ]
             )
-            for _, layer in layers
+            for layer in layers
         ]
         search = _discriminants(between[block], searching[block], basis, PATCH_BYTES)
         patches.append(Patch(inside, search, np.stack(views)))
     coarse = _discriminants(between, searching, _components(between), COARSE_BYTES)
-    return Projections(np.stack([nuisance for nuisance, _ in layers]), coarse, tuple(patches))
+    encoder = np.zeros((len(floor), VECTOR_BYTES))
+    encoder[:, :COARSE_BYTES] = coarse
+    for patch, columns in zip(
+        patches, np.split(encoder[:, COARSE_BYTES:], len(patches), axis=1), strict=True
+    ):
+        columns[patch.vertices] = patch.search
+    metrics = _metrics([other for _, other in pairs], raw, encoder, between, patches, generic, seed)
+    return Projections(nuisance, coarse, tuple(patches), metrics, _SLACK_MM)
 
 
-def _variation(
-    pairs: Sequence[tuple[Surface, Surface]], layer: int, generic: GenericFace, seed: int
-) -> tuple[Floats, list[Floats]]:
-    """How two scans of one person differ: the main modes (V, K), and (V, V) through little and much noise."""
+def _metrics(
+    probes: Sequence[Surface],
+    gaps: Floats,
+    encoder: Floats,
+    between: Floats,
+    patches: Sequence[Patch],
+    generic: GenericFace,
+    seed: int,
+) -> tuple[Metric, ...]:
+    """One for each cluster of `probes`. `gaps` (n, V) part them from their own people's clean scans."""
+    mirror = _mirror(generic)
+    seen, ripples = (np.stack([probe.template[name] for probe in probes]) for name in ("seen", "ripples"))
+    shown = np.concatenate([seen[:, NEUTRAL], seen[:, NEUTRAL, mirror]]) / 255 @ patch_means(patches, generic)
+    troubles = trouble_of(shown, np.tile(ripples, (2, 1)))
+    errors = np.concatenate([gaps, gaps[:, mirror]]).clip(-8, 8) @ encoder
+    noise = np.tile([probe.noise_mm for probe in probes], 2)
+    centres, _ = kmeans(troubles, min(len(probes) // 200 + 1, _MOST_METRICS), iter=3, rng=seed)
+    clusters = vq(troubles, centres)[0]
+
+    rounding = np.eye(VECTOR_BYTES) / (12 * STEPS_A_SIGMA**2)
+    floor = encoder.T @ _unforeseen(generic) @ encoder + rounding
+    usual, people, white = errors.T @ errors / len(errors), encoder.T @ between @ encoder, encoder.T @ encoder
+    metrics = []
+    for cluster in np.unique(clusters):
+        own = errors[clusters == cluster]
+        grain = 0.1**2 + (0.3 * np.clip(np.median(noise[clusters == cluster]), 0.2, 1)) ** 2
+        within = (own.T @ own + _USUAL_PAIRS * usual) / (len(own) + _USUAL_PAIRS) + floor + grain * white
+        projection = _discriminants(people, within, np.eye(VECTOR_BYTES), _METRIC_DIMENSIONS)
+        metrics.append(Metric(centres[cluster].astype(np.float32), projection))
+    return tuple(metrics)
+
+
+def _main_modes(pairs: Sequence[tuple[Surface, Surface]], layer: int, seed: int) -> Floats:
+    """(V, K) the main ways in which two uncovered scans of one person differ."""
     first, second = zip(*pairs, strict=True)
     plain = np.array([not other.occluded for other in second])
     raw = (_heights(first, layer) - _heights(second, layer)).clip(-6, 6) * plain[:, None]
     _, sizes, directions = svds(raw, k=_NUISANCE_MODES, rng=seed)
-    nuisance = np.ascontiguousarray(directions.T * sizes / np.sqrt(len(pairs)), np.float32)
-    ours, theirs = ([surface.template for surface in side] for side in (first, second))
-    batches = [np.s_[start : start + 64] for start in range(0, len(pairs), 64)]
-    filled = np.concatenate([differences(ours[b], theirs[b], layer, nuisance, generic)[0] for b in batches])
-    noisy = np.array([max(a.noise_mm, b.noise_mm) > _NOISY_MM for a, b in pairs])
+    return np.ascontiguousarray(directions.T * sizes / np.sqrt(len(pairs)), np.float32)
+
+
+def _variation(
+    pairs: Sequence[tuple[Surface, Surface]], layer: int, nuisance: Floats, generic: GenericFace
+) -> list[Floats]:
+    """(V, V) how two scans of one person differ, through little noise and through much."""
+    subtract = Subtraction(generic, _SLACK_MM)
+    ours, theirs = ([surface.template for surface in side] for side in zip(*pairs, strict=True))
+    batches = [np.s_[start : start + 16] for start in range(0, len(pairs), 16)]
+    filled = np.concatenate([subtract(ours[b], theirs[b], layer, nuisance)[0] for b in batches])
+    quiet = np.array([max(a.noise_mm, b.noise_mm) < _NOISY_MM for a, b in pairs])
     levels = (
-        filled[chosen] if chosen.sum() > _FEWEST_PAIRS else filled for chosen in (plain & ~noisy, noisy)
+        (filled[quiet] if quiet.sum() > _FEWEST_PAIRS else filled, _QUIET_GRAIN_MM),
+        (filled, _NOISY_GRAIN_MM),
     )
-    return nuisance, [_covariance(rows, generic) for rows in levels]
+    return [_covariance(rows, generic) + grain**2 * np.eye(filled.shape[1]) for rows, grain in levels]
 
 
 def _heights(surfaces: Sequence[Surface], layer: int) -> Floats:
     return np.stack([surface.template["heights"][layer] for surface in surfaces]).astype(np.float32)
 
 
+def _mirror(generic: GenericFace) -> Ints:
+    return np.asarray(cdist(generic.vertices[:, :2] * (-1, 1), generic.vertices[:, :2]).argmin(axis=1))
+
+
 def _covariance(rows: Floats, generic: GenericFace) -> Floats:
     """(V, V) about zero, of `rows` (n, V) and their mirror images."""
-    mirror = cdist(generic.vertices[:, :2] * (-1, 1), generic.vertices[:, :2]).argmin(axis=1)
+    mirror = _mirror(generic)
     covariance = rows.T @ rows / len(rows)
     return np.asarray(covariance + covariance[np.ix_(mirror, mirror)], np.float64) / 2
 

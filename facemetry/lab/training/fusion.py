@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from facemetry.arrays import Bools, Floats
-from facemetry.fusion.decision import LOOK_ALIKES, DecisionRule, Tail, runners_up
+from facemetry.fusion.decision import DecisionRule, Tail, runners_up
 from facemetry.fusion.fused import Evidence, Fusion
-from facemetry.lab.training.network import backpropagate, descend, new_network
+from facemetry.lab.training.network import backpropagate, descend, fit_network, new_network
 from facemetry.network import sigmoid
 
-_HIDDEN = 8
+_HIDDEN = 4
 _GENUINE, _OTHERS = 96, 384  # pairs in a batch
 _PRIOR_ODDS = 15.0  # against a pair; it is the rare high scores of look-alikes that must be fitted well
-_DROPOUT, _DECAY = 0.1, 2e-3
+_DROPOUT, _DECAY = 0.4, 6e-3
+_FEWEST_VOTES = 3.0
 _FEWEST_IN_TAIL = 10
 _SAFETY = 2.0
+_LOOK_ALIKES = 30
 
 
 def fit_fusion(evidence: Evidence, genuine: Bools, columns: Mapping[str, int], seed: int) -> Fusion:
@@ -43,7 +46,9 @@ def fit_fusion(evidence: Evidence, genuine: Bools, columns: Mapping[str, int], s
         return layers
 
     descend([network.first, network.second], gradients, steps=4000, rate=0.01)
-    return fusion
+    mated = Evidence(evidence.measures[own], evidence.gates[own], evidence.context[own])
+    earned = np.log(np.maximum(fusion.votes(mated)[0], _FEWEST_VOTES))
+    return replace(fusion, expected=fit_network(mated.context, earned, hidden=4, loss="squared", seed=seed))
 
 
 def fit_decision(searches: Sequence[Floats], gallery_size: int) -> DecisionRule:
@@ -54,8 +59,9 @@ def fit_decision(searches: Sequence[Floats], gallery_size: int) -> DecisionRule:
     crowded = np.argsort(others)[-max(len(best) // 10, 3 * _FEWEST_IN_TAIL) :]
     return DecisionRule(
         # However large the gallery was, its high scores are put down to a few look-alikes of each stranger.
-        score=_fit_tail(best, 0.015, _SAFETY / min(gallery_size, LOOK_ALIKES)),
-        lead=_fit_tail((best - others)[crowded], 0.15, _SAFETY),
+        score=_fit_tail(best, 0.015, _SAFETY / min(gallery_size, _LOOK_ALIKES)),
+        # Leads thin out faster than an exponential, so extrapolating one is margin enough.
+        lead=_fit_tail((best - others)[crowded], 0.15, 1.0),
     )
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from facemetry.arrays import Bools, Floats
 from facemetry.experts.base import Expert
-from facemetry.experts.embedding import Embedding
+from facemetry.experts.embedding import Embedding, Metric
 from facemetry.fusion.confidence import Confidence
 from facemetry.fusion.fitness import faults
 from facemetry.geometry.generic import GenericFace
@@ -45,7 +46,13 @@ def shots(
     ]
 
 
-def run_searches(people: Sequence[Sequence[Shot]], experts: Mapping[str, Expert], seed: int) -> list[Search]:
+def run_searches(
+    people: Sequence[Sequence[Shot]],
+    experts: Mapping[str, Expert],
+    metrics: Sequence[Metric],
+    seed: int,
+    workers: int,
+) -> list[Search]:
     """Every scan searches two galleries: everyone's clean neutral scan, and any other fit to enrol."""
     rng = np.random.default_rng(seed)
     clean = [scans[0] for scans in people]
@@ -54,7 +61,7 @@ def run_searches(people: Sequence[Sequence[Shot]], experts: Mapping[str, Expert]
     ]
     tasks = []
     for enrolled in (clean, varied):
-        index = VectorIndex()
+        index = VectorIndex(metrics)
         vectors = b"".join(shot.templates[Embedding.name]["vector"].tobytes() for shot in enrolled)
         index.add(range(len(people)), [str(person) for person in range(len(people))], vectors)
         for person, scans in enumerate(people):
@@ -64,9 +71,15 @@ def run_searches(people: Sequence[Sequence[Shot]], experts: Mapping[str, Expert]
                 tasks.append(
                     (probe.templates, [enrolled[key].templates for key in keys], np.equal(keys, person))
                 )
-    # Templates are too large to send to other processes pair by pair.
-    return list(
-        run_all(
-            lambda task: Search(*task[:2], compare(*task[:2], experts), task[2]), tasks, 1, "Comparing pairs"
-        )
-    )
+    # Each worker gets all the templates once, and a task is then only a number.
+    measures = run_all(partial(_compare, tasks, experts), range(len(tasks)), workers, "Comparing pairs")
+    return [
+        Search(probe, others, found, genuine)
+        for (probe, others, genuine), found in zip(tasks, measures, strict=True)
+    ]
+
+
+def _compare(
+    tasks: Sequence[tuple[Templates, list[Templates], Bools]], experts: Mapping[str, Expert], number: int
+) -> dict[str, Floats]:
+    return compare(*tasks[number][:2], experts)

@@ -80,7 +80,7 @@ def train(
             raise InvalidRequest(
                 "Too few training people have a usable face. Try `facemetry inspect` on some."
             )
-        return run_searches(found, matchers, seed), len(found)
+        return run_searches(found, matchers, projections.metrics, seed, workers), len(found)
 
     multimatcher, regional, fusion = learn_fusions(searches_among(people[first:second])[0], matchers, seed)
     decision = learn_decision(*searches_among(people[second:]), fusion)
@@ -128,13 +128,15 @@ def learn_fusions(
     genuine = np.concatenate([search.genuine for search in searches])
 
     mated = [search for search in searches if search.genuine.any()]
+    rows = np.r_[: min(len(s.genuine) for s in mated) - 1, -1]  # the nearest rivals, and the person
     scores = {
-        name: np.stack([experts[name].score(s.measures[name]) for s in mated]) for name in DEFAULT_EXPERTS
+        name: np.stack([experts[name].score(s.measures[name])[rows] for s in mated])
+        for name in DEFAULT_EXPERTS
     }
     regions = np.concatenate([search.measures[Tps.name][:, 1:] for search in searches])
     confidence = np.concatenate([np.tile(confidence_of(s.probe), (len(s.genuine), 1)) for s in searches])
     return (
-        fit_multimatcher(scores, np.stack([search.genuine for search in mated])),
+        fit_multimatcher(scores, np.stack([search.genuine[rows] for search in mated])),
         fit_regional(regions, confidence, genuine),
         fit_fusion(evidence, genuine, columns, seed),
     )
