@@ -1,28 +1,15 @@
-"""CSV as spreadsheets save it, and the lists of scans that folders and manifests make."""
+"""CSV as spreadsheets save it."""
 
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
 
 from facemetry.errors import InvalidRequest
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 30
-_PICTURE_SUFFIXES = {".png", ".pgm", ".tif", ".tiff", ".npy"}
-# What scanners and data sets put beside a scan: textures, materials, landmarks, notes.
-_COMPANION_SUFFIXES = {
-    *(".jpg", ".jpeg", ".bmp", ".ppm", ".heic", ".mtl", ".bin", ".lm2", ".lm3"),
-    *(".json", ".xml", ".yaml", ".yml", ".md", ".pdf", ".log", ".db", ".ini"),
-}
-_MANIFEST_ALIASES = {
-    **dict.fromkeys(("path", "scan", "filename", "file_name"), "file"),
-    **dict.fromkeys(("subject", "subject_id", "person_id"), "person"),
-}
 
 
 class Row(dict[str, str]):
@@ -92,80 +79,3 @@ def _rows(header: list[str], records: Iterator[tuple[int, list[str]]]) -> list[R
         row.line = line
         rows.append(row)
     return rows
-
-
-@dataclass(frozen=True)
-class ListedScan:
-    """columns: the manifest's other cells; empty for a folder."""
-
-    path: Path
-    person: str
-    intrinsics: Path | None = None
-    columns: dict[str, str] = field(default_factory=dict)
-
-
-def list_scans(source: Path) -> list[ListedScan]:
-    """The scans of a manifest, of a folder's `manifest.csv`, or of a folder with one subfolder a person."""
-    if source.is_dir() and (source / "manifest.csv").is_file():
-        source /= "manifest.csv"
-    if not source.exists():
-        raise InvalidRequest(f"There is no folder or manifest at {source}.")
-    scans = _list_folder(source) if source.is_dir() else _list_manifest(source)
-    if not scans:
-        raise InvalidRequest(
-            f"{source} lists no scans. Give a folder with one subfolder of scans a person, "
-            "or a CSV manifest with the columns file and person."
-        )
-    return scans
-
-
-def _list_folder(folder: Path) -> list[ListedScan]:
-    scans = []
-    for person in sorted(folder.iterdir()):
-        files = [
-            path
-            for path in sorted(person.rglob("*") if person.is_dir() else ())
-            if path.is_file()
-            and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        ]
-        # Someone with nothing but companions is listed all the same, to be refused by name.
-        chosen = [path for path in files if not _is_companion(path)] or files
-        name = unicodedata.normalize("NFC", person.name)  # macOS stores accents apart
-        scans += [ListedScan(path, name, _intrinsics_beside(path, folder)) for path in chosen]
-    return scans
-
-
-def _is_companion(path: Path) -> bool:
-    if path.suffix.lower() != ".png":
-        return _suffix(path) in _COMPANION_SUFFIXES
-    with path.open("rb") as file:
-        return file.read(25)[24:] == b"\x08"  # bits a sample: a texture, not depth
-
-
-def _list_manifest(manifest: Path) -> list[ListedScan]:
-    scans = []
-    for row in read_table(manifest.read_bytes(), ("file", "person"), _MANIFEST_ALIASES):
-        file, person, named = row.pop("file"), row.pop("person"), row.pop("intrinsics", "")
-        if not (file and person):
-            raise InvalidRequest(f"Line {row.line} of {manifest.name} needs both a file and a person.")
-        path = manifest.parent / file.replace("\\", "/")
-        intrinsics = (
-            manifest.parent / named.replace("\\", "/") if named else _intrinsics_beside(path, manifest.parent)
-        )
-        scans.append(ListedScan(path, person, intrinsics, dict(row)))
-    return scans
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _intrinsics_beside(path: Path, root: Path) -> Path | None:
-    """`NAME.json` beside a depth image, or else the nearest `intrinsics.json` up to the root."""
-    if _suffix(path) not in _PICTURE_SUFFIXES:
-        return None
-    folders = [path.parent, *(folder for folder in path.parent.parents if folder.is_relative_to(root))]
-    own = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
-    return next(
-        (each for each in (own, *(folder / "intrinsics.json" for folder in folders)) if each.is_file()), None
-    )

@@ -19,7 +19,7 @@ from facemetry.errors import FacemetryError
 from facemetry.limits import MAX_SENT_BYTES, check_count
 
 if TYPE_CHECKING:
-    from facemetry.tables import ListedScan
+    from facemetry.listing import ListedScan
 
 Fields = Mapping[str, str | bytes | float | None]
 Status = Literal["enrolled", "present", "failed", "not_tried"]
@@ -51,7 +51,7 @@ def import_scans(
     as_json: AsJson = False,
 ) -> None:
     """Enrol many scans. Running it again adds only what is missing."""
-    from facemetry.tables import list_scans
+    from facemetry.listing import list_scans
 
     scans = list_scans(source)
     client = Client(connections=concurrency)
@@ -136,7 +136,7 @@ class _Import:
     def _fields(self, scan: "ListedScan") -> Fields:
         """A manifest's cells, and intrinsics beside the file, come before the command's options."""
         own: dict[str, str | bytes | None] = {
-            name: cell.lower().replace(",", ".")
+            name: cell.lower()
             for name in ("units", "scale", "depth_unit_m")
             if (cell := scan.columns.get(name))
         }

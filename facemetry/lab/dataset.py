@@ -9,9 +9,9 @@ import numpy as np
 from facemetry.arrays import Floats
 from facemetry.errors import InvalidRequest
 from facemetry.geometry.face import LANDMARKS
+from facemetry.listing import ListedScan, list_scans
 from facemetry.scans import Scan, read_scan
 from facemetry.scans.reading import check_positive, mm_per_unit
-from facemetry.tables import ListedScan, list_scans
 
 MANIFEST = "manifest.csv"
 
@@ -103,7 +103,7 @@ def _positive(scan: ListedScan, column: str) -> float | None:
     if not (text := scan.columns.get(column)):
         return None
     try:
-        value = float(text.replace(",", "."))
+        value = float(text)
     except ValueError:
         value = np.nan
     check_positive(column, value)

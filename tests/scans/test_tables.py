@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from facemetry.errors import InvalidRequest
-from facemetry.tables import list_scans, read_table
+from facemetry.listing import list_scans
+from facemetry.tables import read_table
 from tests.scans import saving
 
 TABLE = 'file,person\na.ply,José Müller\n"b, c.ply",007\n'
@@ -68,3 +69,12 @@ def test_a_row_without_a_person_is_refused(tmp_path):
     (tmp_path / "list.csv").write_text("file,person\na.ply,ada\nb.ply,\n")
     with pytest.raises(InvalidRequest, match="Line 3"):
         list_scans(tmp_path / "list.csv")
+
+
+def test_a_manifests_decimal_comma_is_read_unless_it_could_mark_thousands(tmp_path):
+    manifest = tmp_path / "manifest.csv"
+    manifest.write_text("file;person;scale;depth_unit_m\na.ply;ada;25,4;0,001\n")
+    assert list_scans(manifest)[0].columns == {"scale": "25.4", "depth_unit_m": "0.001"}
+    manifest.write_text("file;person;scale\na.ply;ada;1,000\n")
+    with pytest.raises(InvalidRequest, match="decimals or thousands"):
+        list_scans(manifest)
