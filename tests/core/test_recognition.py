@@ -13,7 +13,7 @@ from facemetry.calibration import calibrate
 from facemetry.errors import DuplicateFace, InvalidRequest, LowQuality, SubjectMismatch
 from facemetry.experts.embedding import COARSE_BYTES
 from facemetry.fusion.decision import DecisionRule, Tail
-from facemetry.fusion.fused import QUALITY
+from facemetry.fusion.fused import QUALITY, confidence_of
 from facemetry.gallery import Gallery
 from facemetry.geometry.cloud import moved
 from facemetry.index import nearest
@@ -94,15 +94,18 @@ def test_further_scans_give_a_stranger_no_further_tries(model, sample):
 
 
 def test_a_covered_enrolment_raises_the_rate_and_no_runner_up_matches_in_its_place(model, sample):
+    def fusion(measures, probe, references):
+        """The covered scan wins by a little."""
+        return np.array([20.0 - confidence_of(reference)[0] for reference in references])
+
     covered = sample(0).templates | {QUALITY: sample(0).templates[QUALITY] | {"confidence": np.zeros(7, "f")}}
-    gallery = Gallery(model)
+    gallery = Gallery(replace(model, fusion=fusion))
     gallery.enrol("covered", replace(sample(0), templates=covered))
-    gallery.enrol("clean", sample(0, 2))
-    first, second = identify(sample(0), gallery).candidates
-    plain = model.decision.false_accept_rates(np.array([first.scores["fused"]]), 2)[0]
-    assert first.subject_id == "covered"
-    assert first.false_accept_rate == pytest.approx(10 * plain, rel=1e-2, abs=0)
-    assert second.false_accept_rate >= first.false_accept_rate
+    gallery.enrol("clean", sample(0))
+    first, second = identify(sample(0, 1), gallery).candidates
+    plain = model.decision.false_accept_rates(np.array([20.0]), 2)[0]
+    assert (first.subject_id, first.false_accept_rate) == ("covered", pytest.approx(10 * plain, 1e-3, 0))
+    assert second.false_accept_rate == first.false_accept_rate
 
 
 def test_a_removed_person_is_never_ranked(people, sample):
