@@ -5,6 +5,7 @@ The likeliest spots are tried at every roll, by a few steps of ICP against the g
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -40,10 +41,11 @@ def placements(points: Floats, generic: GenericFace) -> Iterator[list[Placement]
     if len(cloud) < _FEWEST_VOXELS:
         return
     detector, anchors = generic.detector, generic.landmarks[ANCHORS]
+    spots_with = cache(partial(find_spots, points, cloud))  # the wider rounds share theirs
     for least, most, refined, past_eyes in _ROUNDS:
         guide = generic.guide_past_eyes if past_eyes else generic.guide
         whole_face = guide[..., 4].sum() / VOXEL_MM**2 * 1.5  # voxels that a curved surface touches
-        spots = find_spots(points, cloud, least)
+        spots = spots_with(least)
         logits = detector.network(spots.spin_images)
         kinds = logits.argmax(axis=1)
         tries = [
